@@ -1,0 +1,53 @@
+"""The one way that evosel and its plugins compile a function."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def jit(function: Function) -> Function:
+    """Compile `function` with numba on its first call: serial, free of the GIL, cached on disk.
+
+    The cache lives beside the source or, in a read-only install, in the user's cache folder.
+    Where neither can be written, each process compiles afresh. It is dropped when the function's
+    file changes, or that of a compiled helper which its module imports.
+    Division by zero follows NumPy, and indices are not checked.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
+        with suppress(RuntimeError, OSError):  # no folder to write to, or no source file
+            disk = FunctionCache(function)
+            # numba stamps only the function's own file, though helpers are compiled into it.
+            sources = _sources(function.__globals__, set(Path(__file__).parent.glob("*.py")))
+            index = disk._cache_file
+            index._source_stamp = (index._source_stamp, sorted(map(_digest, sources)))
+            compiled._cache = disk
+    return cast(Function, compiled)
+
+
+def _sources(namespace: dict[str, Any], found: set[Path]) -> set[Path]:
+    """Add to `found` the files of the compiled functions that a module can reach."""
+    for value in list(namespace.values()):
+        members = list(vars(value).values()) if type(value) is ModuleType else [value]
+        for member in members:
+            if issubclass(type(member), Dispatcher):
+                path = Path(member.py_func.__code__.co_filename)
+                if path not in found and path.is_file():
+                    found.add(path)
+                    _sources(member.py_func.__globals__, found)
+    return found
+
+
+@cache
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
