@@ -3,27 +3,38 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, overload
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-def jit(function: Function) -> Function:
-    """Compile `function` with numba on its first call: serial, free of the GIL, cached on disk.
+
+@overload
+def jit(function: Function, /) -> Function: ...
+@overload
+def jit(**options: Any) -> Callable[[Function], Function]: ...
+def jit(function: Any = None, /, **options: Any) -> Any:
+    """Compile a function with numba on its first call: serial, free of the GIL, cached on disk.
+
+    Write `@jit`, or `@jit(fastmath=True)` to pass on options of `numba.njit`. Division by zero
+    follows NumPy, and indices are not checked.
 
     The cache lives beside the source or, in a read-only install, in the user's cache folder.
     Where neither can be written, each process compiles afresh. It is dropped when the function's
     file changes, or that of a compiled helper which its module imports.
-    Division by zero follows NumPy, and indices are not checked.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if function is None:
+        return partial(jit, **options)
+    compiled = numba.njit(**(_OPTIONS | {"nogil": True} | options))(function)
     if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
         with suppress(RuntimeError, OSError):  # no folder to write to, or no source file
             disk = FunctionCache(function)
@@ -32,7 +43,16 @@ def jit(function: Function) -> Function:
             index = disk._cache_file
             index._source_stamp = (index._source_stamp, sorted(map(_digest, sources)))
             compiled._cache = disk
-    return cast(Function, compiled)
+    return compiled
+
+
+def step(function: Function) -> Function:
+    """Mark a part of a kernel that allocates nothing and is called only from compiled code.
+
+    It counts no references and gets no Python entry point, which is most of the cost of calling
+    and of compiling a function that takes tuples of arrays.
+    """
+    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
 
 
 def _sources(namespace: dict[str, Any], found: set[Path]) -> set[Path]:

@@ -1,69 +1,281 @@
-"""A table prepared for scoring subsets, by the definition."""
+"""The kernels' public face: it checks every argument, since compiled code checks none."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from evosel.kernels.compiler import jit
+from evosel.kernels.distances import fill_distances
+from evosel.kernels.lanes import LANES
+from evosel.kernels.sides import count_hits, find_margins
+from evosel.kernels.table import LARGEST, Floats, Indices, Mask, Table, Words, lay_out
+from evosel.kernels.voting import find_votes
 
+Integers = NDArray[np.int64]
 
-@jit
-def _scan(X: Any, y: Any, g: Any, Q: Any, qy: Any, qg: Any, nom: Any, F: Any, P: Any, k: int) -> Any:
-    votes = np.full((len(F), len(Q)), -1)
-    near = np.full((2, len(F), len(Q)), np.inf)
-    tied = np.zeros(len(F), np.bool_)
-    for s in range(len(F)):
-        cols, rows = np.flatnonzero(F[s]), np.flatnonzero(P[s])
-        for q in range(len(Q) if len(cols) else 0):
-            best, who = np.full(k + 2, np.inf), np.full(k + 2, -1)
-            for r in rows:
-                if g[r] != qg[q]:
-                    d = 0.0
-                    for c in cols:
-                        gap = Q[q, c] - X[r, c]
-                        d += (gap != 0) * 1.0 if nom[c] else gap * gap
-                    side = int(y[r] != qy[q])
-                    near[side, s, q] = min(near[side, s, q], d)
-                    i = k + 1
-                    while i and d < best[i - 1]:
-                        best[i], who[i] = best[i - 1], who[i - 1]
-                        i -= 1
-                    best[i], who[i] = d, y[r]
-            tied[s] |= who[k] >= 0 and best[k] <= best[k - 1] * (1 + 1e-9)
-            top = 0
-            for a in who[:k]:
-                n = 0
-                for b in who[:k]:
-                    n += a == b
-                if a >= 0 and (n > top or (n == top and a < votes[s, q])):
-                    top, votes[s, q] = n, a
-    return votes, tied, near
+_MOST_LEVELS = 2**24  # float32 tells no more codes apart
+_HARDNESS_SAMPLE = 256
 
 
 class Neighbors:
-    def __init__(self, values: Any, labels: Any, *, nominal: Any = None, groups: Any = None,
-                 queries: Any = None, leave_one_out: bool = True) -> None:
-        X, y = np.array(values, float, order="C"), np.array(labels, np.int64)
-        g = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        Q, qy = (X, y) if queries is None else queries
-        self._truth = np.full(len(Q), -1) if qy is None else np.array(qy, np.int64)
-        barred = queries is None and (leave_one_out or groups is not None)
-        nom = np.zeros(X.shape[1], bool) if nominal is None else np.array(nominal)
-        self._args = X, y, g, np.ascontiguousarray(Q, float), self._truth, g if barred else np.full(len(Q), -1), nom
+    """One table, prepared for exact nearest-neighbour scoring of many subsets.
 
-    def _run(self, features: Any, instances: Any, k: int = 1) -> Any:
-        return _scan(*self._args, np.array(features, order="C"), np.array(instances, order="C"), k)
+    Distance is the float64 sum of squared differences over the kept columns, in column order,
+    and a tie goes to the earliest row. A subset with no columns or no rows has no neighbours.
+    Methods take boolean masks, one subset a row: `features` (k, n) and `instances` (k, m). They
+    are safe in threads, and a subset's result does not depend on the rest of its batch.
 
-    def count(self, features: Any, instances: Any, needed: Any = None) -> Any:
-        hits = ((self._run(features, instances)[0] == self._truth) & (self._truth >= 0)).sum(1)
-        return hits if needed is None else np.where(hits < needed, -1, hits)
+    Args:
+        values: Finite numbers (m, n). A C-ordered float64 array is used in place: do not change it.
+        labels: Class codes (m,), from 0.
+        nominal: Mask (n,) of columns that hold integer codes, which add 1 when unequal.
+        groups: Integers (m,). A row's own group is never its neighbour.
+        queries: `(values, labels)` of other rows, to be scored instead of the table's own. They
+            belong to no group. A label of -1 never hits, and the labels may be None.
+        leave_one_out: If false, and without groups, a row may be its own neighbour.
+    """
 
-    def vote(self, features: Any, instances: Any, n_neighbors: int = 1) -> Any:
-        return self._run(features, instances, n_neighbors)[:2]
+    def __init__(
+        self,
+        values: ArrayLike,
+        labels: ArrayLike,
+        *,
+        nominal: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        queries: tuple[ArrayLike, ArrayLike | None] | None = None,
+        leave_one_out: bool = True,
+    ) -> None:
+        self._values, self._bounds = _checked_values(values, "the table")
+        m, n = self._values.shape
+        if m == 0 or n == 0:
+            raise ValueError(f"the table needs a row and a column, but its shape is {(m, n)}")
+        self._labels = _checked_labels(labels, m, 0, "labels")
+        self._n_classes = int(self._labels.max()) + 1
+        self._groups = None if groups is None else _codes(groups, m, "groups")
+        self._leave_one_out = leave_one_out
+        self._queries: tuple[Floats, Words] | None = None
+        self._n_queries = m
+        if queries is not None:
+            points, (low, high) = _checked_values(queries[0], "the queries")
+            q = self._n_queries = len(points)
+            if points.shape[1] != n:
+                raise ValueError(f"the queries have {points.shape[1]} columns, the table has {n}")
+            truth = np.full(q, -1) if queries[1] is None else queries[1]
+            self._queries = points, _checked_labels(truth, q, -1, "query labels")
+            self._bounds = np.array([np.fmin(low, self._bounds[0]), np.fmax(high, self._bounds[1])])
+        self._nominal = np.zeros(n, bool) if nominal is None else np.array(nominal)
+        if self._nominal.dtype != bool or self._nominal.shape != (n,):
+            raise ValueError(f"nominal must be a boolean mask of shape ({n},)")
+        if (np.abs(self._bounds[:, self._nominal]) > _MOST_LEVELS).any():
+            raise ValueError(f"nominal columns must hold integer codes up to {_MOST_LEVELS:,}")
 
-    def margins(self, features: Any, instances: Any) -> Any:
-        return tuple(self._run(features, instances)[2])
+    def count(
+        self, features: ArrayLike, instances: ArrayLike, needed: ArrayLike | None = None
+    ) -> Integers:
+        """How many queries each subset's 1-NN rule classifies correctly, (k,).
+
+        With `needed` (k,), a subset gets -1 exactly when its count is below that. Such subsets
+        are dropped as soon as that is certain, which saves most of their time.
+        """
+        features, instances = self._checked_masks(features, instances)
+        hits = np.zeros(len(features), np.int64)
+        if needed is None:
+            table, needed = self._by_class, hits.copy()
+        else:
+            table, needed = self._hardest_first, np.asarray(needed)
+            if needed.shape != hits.shape or needed.dtype.kind not in "iu":
+                raise ValueError(f"needed must be {len(hits)} integers, one for each subset")
+            needed = needed.astype(np.int64)
+        count_hits(table, features, instances, needed, hits)
+        return hits
+
+    def vote(
+        self, features: ArrayLike, instances: ArrayLike, n_neighbors: int = 1
+    ) -> tuple[Integers, Mask]:
+        """The class that each query's nearest kept rows vote for, (k, q), and `tied`, (k,).
+
+        A drawn vote goes to the lowest class. With fewer than `n_neighbors` rows in reach, those
+        vote; with none, the answer is -1. `tied` marks subsets in which some answer hangs on
+        distances so nearly equal that another float64 implementation might give a different one.
+        """
+        features, instances = self._checked_masks(features, instances)
+        if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
+            raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}")
+        labels = np.full((len(features), self._n_queries), -1, np.int64)
+        tied = np.empty(len(features), bool)
+        k = min(int(n_neighbors), len(self._values))
+        find_votes(self._in_row_order, features, instances, k, self._n_classes, labels, tied)
+        return labels, tied
+
+    def margins(self, features: ArrayLike, instances: ArrayLike) -> tuple[Floats, Floats]:
+        """Squared distances (k, q) to the nearest kept row of the query's class, and of another.
+
+        Where there is no such row the distance is infinite. Each of the two is off by at most
+        0.1% of the larger finite one, and typically a thousand times less; those that float32
+        cannot give so well are exact. The last digits may differ between kinds of processor.
+        """
+        features, instances = self._checked_masks(features, instances)
+        out = np.full((2, len(features), self._n_queries), np.inf)
+        find_margins(self._by_class, features, instances, out)
+        return out[0], out[1]
+
+    def distances(self, features: ArrayLike, rows: ArrayLike) -> NDArray[np.float32]:
+        """Approximate squared distances (len(rows), q) from the rows at some indices.
+
+        `features` is one mask (n,). The distance is infinite where a row may not be the query's
+        neighbour. Its error is at most 1e-4, and typically 1e-7, of itself plus the query's squared
+        distance from the middle of the table, so the values should be scaled alike.
+        """
+        m, n = self._values.shape
+        features, rows = _checked_mask(np.asarray(features)[None], n, "features"), np.asarray(rows)
+        if rows.ndim != 1 or (
+            rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= m)
+        ):
+            raise ValueError(f"rows must be a list of indices from 0 to {m - 1}")
+        out = np.empty(len(rows) * self._n_queries + LANES, np.float32)
+        fill_distances(self._in_row_order, features, rows.astype(np.uint32), out)
+        return out[:-LANES].reshape(len(rows), self._n_queries)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Layouts are quicker to make again than to send.
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Table)}
+
+    def _checked_masks(self, features: ArrayLike, instances: ArrayLike) -> tuple[Mask, Mask]:
+        m, n = self._values.shape
+        features = _checked_mask(features, n, "features")
+        instances = _checked_mask(instances, m, "instances")
+        if len(features) != len(instances):
+            raise ValueError(
+                f"features has {len(features)} subsets, but instances has {len(instances)}"
+            )
+        return features, instances
+
+    @property
+    def _truth(self) -> Words:
+        return self._labels if self._queries is None else self._queries[1]
+
+    @cached_property
+    def _in_row_order(self) -> Table:
+        return self._lay_out(np.arange(self._n_queries))
+
+    @cached_property
+    def _by_class(self) -> Table:
+        return self._lay_out(np.argsort(self._truth, kind="stable"))
+
+    @cached_property
+    def _hardest_first(self) -> Table:
+        """Queries in tiers of growing size and ease, each tier sorted by class."""
+        m, n = self._values.shape
+        sample = np.zeros(m, bool)
+        sample[:: m // _HARDNESS_SAMPLE + 1] = True
+        friend, enemy = self.margins(np.ones((1, n), bool), sample[None])
+        ranks = np.argsort(np.argsort(np.arctan2(enemy[0], friend[0])))
+        tiers = np.frexp(ranks // LANES)[1] // 2 + (ranks >= LANES)
+        return self._lay_out(np.lexsort((self._truth, tiers)))
+
+    def _lay_out(self, query_order: NDArray[np.intp]) -> Table:
+        # Each array is made read-only, or else afresh, so that numba always sees the same types.
+        values, labels = _read_only(self._values), np.array(self._labels)
+        visits: Indices = query_order.astype(np.uint32)
+        groups = np.zeros(len(values), np.int32)
+        query_groups = np.full(len(visits), -1, np.int32)
+        if self._queries is None:
+            points, order = values, visits
+            if self._groups is not None:
+                groups = query_groups = np.array(self._groups)
+            elif (
+                self._leave_one_out
+            ):  # a group to a row, numbered so that few blocks overlap a tile
+                groups[order] = np.arange(len(order))
+                query_groups = groups
+        else:
+            points = _read_only(self._queries[0])
+            order = np.argsort(labels, kind="stable").astype(np.uint32)
+        queries = points, np.array(self._truth), query_groups, visits
+        return lay_out(values, labels, groups, order, queries, self._nominal, self._bounds)
 
 
-def count_correct(X: Any, y: Any, features: Any, instances: Any) -> Any:
-    return Neighbors(X, np.unique(y, return_inverse=True)[1]).count(features, instances)
+def count_correct(
+    X: ArrayLike, y: ArrayLike, features: ArrayLike, instances: ArrayLike
+) -> Integers:
+    """Leave-one-out 1-NN hits of k subsets of `X`, as given: it is not scaled.
+
+    Every row is classified by the nearest other kept row, over the kept columns, with ties to
+    the earliest. `features` (k, n) and `instances` (k, m) are boolean masks, and `y` holds labels
+    of any type. Returns integers (k,); an empty subset scores 0. To score several batches on one
+    table, prepare it once with `Neighbors`.
+    """
+    values = _as_numbers(X, "X")
+    return Neighbors(values, _codes(y, len(values), "y")).count(features, instances)
+
+
+def _as_numbers(values: ArrayLike, name: str) -> Floats:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {array.dtype}")
+        array = np.asarray(array, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a dense table of real numbers: {error}") from error
+    if array.ndim != 2:
+        raise ValueError(f"{name} must have two dimensions, but its shape is {array.shape}")
+    return array
+
+
+def _checked_values(values: ArrayLike, name: str) -> tuple[Floats, Floats]:
+    """The values, and each column's least and greatest."""
+    array = _as_numbers(values, name)
+    bounds = np.array([array.min(axis=0, initial=LARGEST), array.max(axis=0, initial=-LARGEST)])
+    if not (np.abs(bounds) <= LARGEST).all():
+        row, column = np.argwhere(~(np.abs(array) <= LARGEST))[0]
+        raise ValueError(
+            f"row {row}, column {column} of {name} is {array[row, column]}: distances need "
+            f"finite values (no NaN or infinity) of at most {LARGEST:g}"
+        )
+    return array, bounds
+
+
+def _one_per_row(array: NDArray[Any], length: int, name: str) -> NDArray[Any]:
+    if array.shape != (length,):
+        raise ValueError(f"{name} must have one value for each of {length} rows, not {array.shape}")
+    return array
+
+
+def _checked_labels(labels: ArrayLike, length: int, lowest: int, name: str) -> Words:
+    array = _one_per_row(np.asarray(labels), length, name)
+    if length and (array.dtype.kind not in "biu" or array.min() < lowest or array.max() >= 2**31):
+        raise ValueError(f"{name} must be integer class codes from {lowest}")
+    return array.astype(np.int32)
+
+
+def _codes(items: ArrayLike, length: int, name: str) -> Words:
+    """Number the distinct items, which need not be comparable in order."""
+    # From a list, NumPy would turn 1 and "1" into the same text.
+    array = np.asarray(items, dtype=None if hasattr(items, "dtype") else object)
+    array = _one_per_row(array, length, name)
+    try:
+        missing = (array != array).any() or (array.dtype == object and None in array.tolist())
+    except TypeError:  # pandas' NA is neither equal nor unequal to itself
+        missing = True
+    if missing:
+        raise ValueError(f"{name} has missing values")
+    if array.dtype != object:
+        return np.unique(array, return_inverse=True)[1].astype(np.int32)
+    seen: dict[Any, int] = {}
+    return np.array([seen.setdefault(item, len(seen)) for item in array], np.int32)
+
+
+def _checked_mask(masks: ArrayLike, width: int, name: str) -> Mask:
+    array = np.asarray(masks, order="C")
+    if array.dtype != bool:
+        raise ValueError(f"{name} must be boolean masks, not {array.dtype}")
+    if array.ndim != 2 or array.shape[1] != width:
+        raise ValueError(f"{name} must have the shape (subsets, {width}), not {array.shape}")
+    return array if array.flags.writeable else array.copy()  # or numba would compile again
+
+
+def _read_only(array: Floats) -> Floats:
+    view = np.asarray(array, order="C").view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,281 @@
+"""Operations on 16 queries at once, as portable LLVM vectors that stay in registers.
+
+A lane is a 32-bit word: an integer, the bits of a float32, or two int16. Each operation says how
+it reads them. A scalar argument fills every lane; an array stands for its flat int32 or float32
+data. Floats that are not negative sort as their bits do, so one minimum serves both kinds.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+BLOCK = 6  # rows met at once: on AVX2, 12 registers of sums and 4 for the operands
+FAR = 0x7F800000  # float32 infinity, and an integer above every distance
+
+_WORD, _FLOAT = ir.IntType(32), ir.FloatType()
+_WORDS, _FLOATS = ir.VectorType(_WORD, LANES), ir.VectorType(_FLOAT, LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _WORDS)
+
+
+_lanes = _LanesType("Lanes")
+_block = types.UniTuple(_lanes, BLOCK)
+
+
+def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn a function that emits LLVM instructions into one that compiled code can call."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typed(_: Any, *kinds: Any) -> Any:
+            def generate(context: Any, b: Any, _: Any, packed: Any) -> Any:
+                arguments = cgutils.unpack_tuple(b, packed[0])
+                for i, kind in enumerate(kinds):
+                    if isinstance(kind, types.Array):
+                        data = context.make_array(kind)(context, b, arguments[i]).data
+                        arguments[i] = b.bitcast(data, _WORD.as_pointer())
+                value = emit(b, *arguments)
+                if isinstance(value, list):
+                    return cgutils.pack_array(b, value)
+                if value.type == _FLOATS:
+                    return _words(b, value)
+                return context.get_dummy_value() if result is types.none else value
+
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        typed.__name__, typed.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(typed)
+
+    return define
+
+
+def _pick(b: Any, vector: Any, indices: Any) -> Any:
+    order = ir.Constant(ir.VectorType(_WORD, len(indices)), list(indices))
+    return b.shuffle_vector(vector, vector, order)
+
+
+def _words(b: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return b.bitcast(value, _WORDS)
+    if isinstance(value.type, ir.IntType):
+        value = b.trunc(value, _WORD)
+    else:
+        value = b.bitcast(b.fptrunc(value, _FLOAT), _WORD)
+    return _pick(b, b.insert_element(_WORDS(None), value, _WORD(0)), [0] * LANES)
+
+
+def _floats(b: Any, value: Any) -> Any:
+    return b.bitcast(_words(b, value), _FLOATS)
+
+
+def _address(b: Any, data: Any, index: Any, kind: Any = _WORDS) -> Any:
+    return b.bitcast(b.gep(data, [index]), kind.as_pointer())
+
+
+def _call(b: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return b.call(cgutils.get_or_insert_function(b.module, signature, name), arguments)
+
+
+def _lesser(b: Any, x: Any, y: Any) -> Any:
+    return b.select(b.icmp_signed("<", x, y), x, y)
+
+
+def _multiply_add(b: Any, *operands: Any) -> Any:
+    return _call(b, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *(_floats(b, x) for x in operands))
+
+
+def _pair_products(b: Any, x: Any, y: Any) -> Any:
+    # LLVM knows this pattern as one instruction (pmaddwd), which does twice the work of an FMA.
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    products = b.mul(*(b.sext(b.bitcast(words, halves), wide) for words in (x, y)))
+    return b.add(*(_pick(b, products, range(start, 2 * LANES, 2)) for start in (0, 1)))
+
+
+@_operation(_lanes)
+def fill(b: Any, value: Any) -> Any:
+    return _words(b, value)
+
+
+@_operation(_lanes)
+def load(b: Any, data: Any, index: Any) -> Any:
+    return b.load(_address(b, data, index), align=4)
+
+
+@_operation(types.none)
+def store(b: Any, data: Any, index: Any, value: Any) -> Any:
+    return b.store(_words(b, value), _address(b, data, index), align=4)
+
+
+@_operation(types.none)
+def store_lesser(b: Any, data: Any, index: Any, value: Any) -> Any:
+    """Lower LANES / 2 stored integers, so that their least is at most the least of `value`."""
+    low, high = (_pick(b, value, range(start, start + LANES // 2)) for start in (0, LANES // 2))
+    address = _address(b, data, index, low.type)
+    return b.store(_lesser(b, _lesser(b, low, high), b.load(address, align=4)), address, align=4)
+
+
+@_operation(_lanes)
+def lesser(b: Any, x: Any, y: Any) -> Any:
+    return _lesser(b, _words(b, x), _words(b, y))
+
+
+@_operation(_lanes)
+def greater(b: Any, x: Any, y: Any) -> Any:
+    x, y = _words(b, x), _words(b, y)
+    return b.select(b.icmp_signed(">", x, y), x, y)
+
+
+@_operation(types.UniTuple(types.int32, 2))
+def span(b: Any, x: Any) -> Any:
+    """The least and the greatest integer."""
+    return [_call(b, f"llvm.vector.reduce.{end}.v{LANES}i32", _WORD, x) for end in ("smin", "smax")]
+
+
+@_operation(_lanes)
+def if_equal(b: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
+    same = b.icmp_signed("==", _words(b, x), _words(b, y))
+    return b.select(same, _words(b, then), _words(b, otherwise))
+
+
+@_operation(types.int64)
+def at_most(b: Any, x: Any, y: Any) -> Any:
+    """A bit for each lane, set where x <= y as integers."""
+    flags = b.icmp_signed("<=", _words(b, x), _words(b, y))
+    return b.zext(b.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+
+@_operation(types.int64)
+def count_bits(b: Any, bits: Any) -> Any:
+    return b.ctpop(bits)
+
+
+@_operation(types.int64)
+def first_bit(b: Any, bits: Any) -> Any:
+    return b.cttz(bits, cgutils.true_bit)
+
+
+@_operation(types.int32)
+def as_word(b: Any, number: Any) -> Any:
+    """The bits of one number, rounded to float32."""
+    return b.bitcast(b.fptrunc(number, _FLOAT), _WORD)
+
+
+@_operation(types.float32)
+def as_number(b: Any, word: Any) -> Any:
+    return b.bitcast(word, _FLOAT)
+
+
+@_operation(_lanes)
+def as_floats(b: Any, integers: Any) -> Any:
+    return b.sitofp(integers, _FLOATS)
+
+
+@_operation(_lanes)
+def multiply_add(b: Any, x: Any, y: Any, z: Any) -> Any:
+    """x * y + z in float32."""
+    return _multiply_add(b, x, y, z)
+
+
+@_operation(_lanes)
+def square_root(b: Any, x: Any) -> Any:
+    return _call(b, f"llvm.sqrt.v{LANES}f32", _FLOATS, _floats(b, x))
+
+
+@_operation(_lanes)
+def as_pairs(b: Any, x: Any, x_zoom: Any, y: Any, y_zoom: Any) -> Any:
+    """x * x_zoom and y * y_zoom, rounded to two int16."""
+    shift = _FLOAT(1.5 * 2**23)  # adding it leaves the nearest integer in the lowest bits
+    low, high = (_words(b, _multiply_add(b, *term, shift)) for term in ((x, x_zoom), (y, y_zoom)))
+    return b.or_(b.and_(low, _words(b, _WORD(0xFFFF))), b.shl(high, _words(b, _WORD(16))))
+
+
+@_operation(_lanes)
+def add_pair_squares(b: Any, total: Any, pairs: Any) -> Any:
+    return b.add(total, _pair_products(b, pairs, pairs))
+
+
+@_operation(_lanes)
+def halve(b: Any, x: Any) -> Any:
+    """Half of each integer, rounded up."""
+    return b.sub(x, b.ashr(x, _words(b, _WORD(1))))
+
+
+# A tile holds LANES words for each of its queries' fields; `rows` holds the same fields, `stride`
+# words to a row. The operations below meet the tile with the BLOCK rows that begin at word `at`.
+
+
+def _operands(b: Any, tile: Any, rows: Any, at: Any, stride: Any, field: Any) -> Any:
+    queries = b.load(_address(b, tile, b.mul(field, field.type(LANES))), align=4)
+    for i in range(BLOCK):
+        row = b.gep(rows, [b.add(at, b.mul(stride, stride.type(i)))])
+        yield queries, _words(b, b.load(b.gep(row, [field])))
+
+
+def _fold(b: Any, sums: Any, term: Any, place: Any, start: Any, stop: Any) -> Any:
+    slots = [cgutils.alloca_once_value(b, value) for value in sums]
+    with cgutils.for_range(b, stop, start=start) as loop:
+        for slot, operands in zip(slots, _operands(b, *place, loop.index), strict=True):
+            b.store(term(b.load(slot), *operands), slot)
+    return [b.load(slot) for slot in slots]
+
+
+def _add_floats(b: Any, xs: Any, ys: Any) -> Any:
+    return [_words(b, b.fadd(_floats(b, x), _floats(b, y))) for x, y in zip(xs, ys, strict=True)]
+
+
+@_operation(_block)
+def float_sums(b: Any, field: Any, *place: Any) -> Any:
+    """The query's field plus the row's."""
+    return _add_floats(b, *zip(*_operands(b, *place, field), strict=True))
+
+
+@_operation(_block)
+def integer_sums(b: Any, field: Any, *place: Any) -> Any:
+    """The query's field plus the row's."""
+    return [b.add(query, row) for query, row in _operands(b, *place, field)]
+
+
+@_operation(_block)
+def subtract_products(b: Any, block: Any, start: Any, stop: Any, *place: Any) -> Any:
+    """Subtract the float32 dot products over some fields, summed apart from `block`."""
+
+    def term(total: Any, query: Any, row: Any) -> Any:
+        return _multiply_add(b, b.fneg(_floats(b, query)), row, total)
+
+    sums = _fold(b, [_FLOATS(None)] * BLOCK, term, place, start, stop)
+    return _add_floats(b, cgutils.unpack_tuple(b, block), sums)
+
+
+@_operation(_block)
+def add_mismatches(b: Any, block: Any, unit: Any, start: Any, stop: Any, *place: Any) -> Any:
+    """Add the float `unit` for each of some fields whose words differ."""
+
+    def term(total: Any, query: Any, row: Any) -> Any:
+        return b.add(total, b.sext(b.icmp_signed("==", query, row), _WORDS))
+
+    counts = _fold(b, [_words(b, b.sub(stop, start))] * BLOCK, term, place, start, stop)
+    sums = [b.fmul(b.sitofp(count, _FLOATS), _floats(b, unit)) for count in counts]
+    return _add_floats(b, cgutils.unpack_tuple(b, block), sums)
+
+
+@_operation(_block)
+def subtract_pair_products(b: Any, block: Any, start: Any, stop: Any, *place: Any) -> Any:
+    """Subtract the exact dot products over some fields of int16 pairs."""
+
+    def term(total: Any, query: Any, row: Any) -> Any:
+        return b.sub(total, _pair_products(b, query, row))
+
+    return _fold(b, cgutils.unpack_tuple(b, block), term, place, start, stop)
