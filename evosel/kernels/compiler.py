@@ -11,11 +11,10 @@ from typing import Any, TypeVar, overload
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
-from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @overload
@@ -34,7 +33,7 @@ def jit(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return partial(jit, **options)
-    compiled = numba.njit(**(_OPTIONS | {"nogil": True} | options))(function)
+    compiled = numba.njit(**(_OPTIONS | options))(function)
     if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
         with suppress(RuntimeError, OSError):  # no folder to write to, or no source file
             disk = FunctionCache(function)
@@ -44,15 +43,6 @@ def jit(function: Any = None, /, **options: Any) -> Any:
             index._source_stamp = (index._source_stamp, sorted(map(_digest, sources)))
             compiled._cache = disk
     return compiled
-
-
-def step(function: Function) -> Function:
-    """Mark a part of a kernel that allocates nothing and is called only from compiled code.
-
-    It counts no references and gets no Python entry point, which is most of the cost of calling
-    and of compiling a function that takes tuples of arrays.
-    """
-    return register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
 
 
 def _sources(namespace: dict[str, Any], found: set[Path]) -> set[Path]:

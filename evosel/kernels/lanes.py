@@ -1,17 +1,19 @@
 """Operations on 16 queries at once, as portable LLVM vectors that stay in registers.
 
 A lane is a 32-bit word: an integer, the bits of a float32, or two int16. Each operation says how
-it reads them. A scalar argument fills every lane; an array stands for its flat int32 or float32
-data. Floats that are not negative sort as their bits do, so one minimum serves both kinds.
+it reads them. A scalar argument fills every lane; memory is given as a pointer to 32-bit items
+and an index. Floats that are not negative sort as their bits do, so one minimum serves both kinds.
 """
 
-from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from evosel.kernels.steps import operation
 
 LANES = 16
 BLOCK = 6  # rows met at once: on AVX2, 12 registers of sums and 4 for the operands
@@ -33,32 +35,6 @@ class _LanesModel(models.PrimitiveModel):
 
 _lanes = _LanesType("Lanes")
 _block = types.UniTuple(_lanes, BLOCK)
-
-
-def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn a function that emits LLVM instructions into one that compiled code can call."""
-
-    def define(emit: Callable[..., Any]) -> Any:
-        def typed(_: Any, *kinds: Any) -> Any:
-            def generate(context: Any, b: Any, _: Any, packed: Any) -> Any:
-                arguments = cgutils.unpack_tuple(b, packed[0])
-                for i, kind in enumerate(kinds):
-                    if isinstance(kind, types.Array):
-                        data = context.make_array(kind)(context, b, arguments[i]).data
-                        arguments[i] = b.bitcast(data, _WORD.as_pointer())
-                value = emit(b, *arguments)
-                if isinstance(value, list):
-                    return cgutils.pack_array(b, value)
-                if value.type == _FLOATS:
-                    return _words(b, value)
-                return context.get_dummy_value() if result is types.none else value
-
-            return result(types.StarArgTuple.from_types(kinds)), generate
-
-        typed.__name__, typed.__doc__ = emit.__name__, emit.__doc__
-        return intrinsic(typed)
-
-    return define
 
 
 def _pick(b: Any, vector: Any, indices: Any) -> Any:
@@ -94,7 +70,8 @@ def _lesser(b: Any, x: Any, y: Any) -> Any:
 
 
 def _multiply_add(b: Any, *operands: Any) -> Any:
-    return _call(b, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *(_floats(b, x) for x in operands))
+    floats = [_floats(b, operand) for operand in operands]
+    return _words(b, _call(b, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *floats))
 
 
 def _pair_products(b: Any, x: Any, y: Any) -> Any:
@@ -104,123 +81,165 @@ def _pair_products(b: Any, x: Any, y: Any) -> Any:
     return b.add(*(_pick(b, products, range(start, 2 * LANES, 2)) for start in (0, 1)))
 
 
-@_operation(_lanes)
+@operation(_lanes)
 def fill(b: Any, value: Any) -> Any:
     return _words(b, value)
 
 
-@_operation(_lanes)
+@operation(_lanes)
 def load(b: Any, data: Any, index: Any) -> Any:
     return b.load(_address(b, data, index), align=4)
 
 
-@_operation(types.none)
+@operation(types.none)
 def store(b: Any, data: Any, index: Any, value: Any) -> Any:
     return b.store(_words(b, value), _address(b, data, index), align=4)
 
 
-@_operation(types.none)
-def store_lesser(b: Any, data: Any, index: Any, value: Any) -> Any:
-    """Lower LANES / 2 stored integers, so that their least is at most the least of `value`."""
-    low, high = (_pick(b, value, range(start, start + LANES // 2)) for start in (0, LANES // 2))
-    address = _address(b, data, index, low.type)
-    return b.store(_lesser(b, _lesser(b, low, high), b.load(address, align=4)), address, align=4)
-
-
-@_operation(_lanes)
+@operation(_lanes)
 def lesser(b: Any, x: Any, y: Any) -> Any:
     return _lesser(b, _words(b, x), _words(b, y))
 
 
-@_operation(_lanes)
+@operation(_lanes)
 def greater(b: Any, x: Any, y: Any) -> Any:
     x, y = _words(b, x), _words(b, y)
     return b.select(b.icmp_signed(">", x, y), x, y)
 
 
-@_operation(types.UniTuple(types.int32, 2))
+@operation(types.UniTuple(types.int32, 2))
 def span(b: Any, x: Any) -> Any:
     """The least and the greatest integer."""
     return [_call(b, f"llvm.vector.reduce.{end}.v{LANES}i32", _WORD, x) for end in ("smin", "smax")]
 
 
-@_operation(_lanes)
+@operation(_lanes)
 def if_equal(b: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     same = b.icmp_signed("==", _words(b, x), _words(b, y))
     return b.select(same, _words(b, then), _words(b, otherwise))
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def at_most(b: Any, x: Any, y: Any) -> Any:
     """A bit for each lane, set where x <= y as integers."""
     flags = b.icmp_signed("<=", _words(b, x), _words(b, y))
     return b.zext(b.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def count_bits(b: Any, bits: Any) -> Any:
     return b.ctpop(bits)
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def first_bit(b: Any, bits: Any) -> Any:
     return b.cttz(bits, cgutils.true_bit)
 
 
-@_operation(types.int32)
+@operation(types.int32)
 def as_word(b: Any, number: Any) -> Any:
     """The bits of one number, rounded to float32."""
     return b.bitcast(b.fptrunc(number, _FLOAT), _WORD)
 
 
-@_operation(types.float32)
+@operation(types.float32)
 def as_number(b: Any, word: Any) -> Any:
     return b.bitcast(word, _FLOAT)
 
 
-@_operation(_lanes)
+@operation(_lanes)
 def as_floats(b: Any, integers: Any) -> Any:
-    return b.sitofp(integers, _FLOATS)
+    return _words(b, b.sitofp(integers, _FLOATS))
 
 
-@_operation(_lanes)
+@operation(_lanes)
+def as_integers(b: Any, floats: Any) -> Any:
+    return b.fptosi(_floats(b, floats), _WORDS)
+
+
+@operation(_lanes)
 def multiply_add(b: Any, x: Any, y: Any, z: Any) -> Any:
     """x * y + z in float32."""
     return _multiply_add(b, x, y, z)
 
 
-@_operation(_lanes)
+@operation(_lanes)
 def square_root(b: Any, x: Any) -> Any:
-    return _call(b, f"llvm.sqrt.v{LANES}f32", _FLOATS, _floats(b, x))
+    return _words(b, _call(b, f"llvm.sqrt.v{LANES}f32", _FLOATS, _floats(b, x)))
 
 
-@_operation(_lanes)
+def _rounded(b: Any, x: Any, zoom: Any) -> Any:
+    shift = _FLOAT(1.5 * 2**23)  # adding it leaves the nearest integer in the lowest bits
+    return b.trunc(_multiply_add(b, x, zoom, shift), ir.VectorType(ir.IntType(16), LANES))
+
+
+@operation(_lanes)
 def as_pairs(b: Any, x: Any, x_zoom: Any, y: Any, y_zoom: Any) -> Any:
     """x * x_zoom and y * y_zoom, rounded to two int16."""
-    shift = _FLOAT(1.5 * 2**23)  # adding it leaves the nearest integer in the lowest bits
-    low, high = (_words(b, _multiply_add(b, *term, shift)) for term in ((x, x_zoom), (y, y_zoom)))
-    return b.or_(b.and_(low, _words(b, _WORD(0xFFFF))), b.shl(high, _words(b, _WORD(16))))
+    low, high = b.zext(_rounded(b, x, x_zoom), _WORDS), b.zext(_rounded(b, y, y_zoom), _WORDS)
+    return b.or_(low, b.shl(high, _words(b, _WORD(16))))
 
 
-@_operation(_lanes)
-def add_pair_squares(b: Any, total: Any, pairs: Any) -> Any:
-    return b.add(total, _pair_products(b, pairs, pairs))
+@operation(types.int64)
+def store_pairs(b: Any, data: Any, index: Any, x: Any, zoom: Any) -> Any:
+    """Store x * zoom, rounded to int16, in LANES / 2 words. Returns the sum of their squares."""
+    rounded = _rounded(b, x, zoom)
+    b.store(rounded, _address(b, data, index, rounded.type), align=4)
+    wide = b.sext(rounded, _WORDS)
+    total = _call(b, f"llvm.vector.reduce.add.v{LANES}i32", _WORD, b.mul(wide, wide))
+    return b.zext(total, ir.IntType(64))
 
 
-@_operation(_lanes)
+@operation(types.float32)
+def total(b: Any, x: Any) -> Any:
+    """The sum of the floats, in pairs."""
+    x, width = _floats(b, x), LANES
+    while width := width // 2:
+        x = b.fadd(_pick(b, x, range(width)), _pick(b, x, range(width, 2 * width)))
+    return b.extract_element(x, _WORD(0))
+
+
+@operation(_lanes)
+def gather(b: Any, values: Any, offsets: Any, center: Any, factor: Any) -> Any:
+    """(values[offsets] - center) * factor in float64, rounded to floats, and never -0.0.
+
+    Each argument points to an array, but `center` and `factor` may be numbers.
+    """
+    doubles = ir.VectorType(ir.DoubleType(), LANES)
+
+    def spread(x: Any) -> Any:
+        if isinstance(x.type, ir.PointerType):
+            return b.load(b.bitcast(x, doubles.as_pointer()), align=8)
+        return _pick(b, b.insert_element(doubles(None), x, _WORD(0)), [0] * LANES)
+
+    found = doubles(None)
+    for lane in map(_WORD, range(LANES)):
+        found = b.insert_element(
+            found, b.load(b.gep(values, [b.load(b.gep(offsets, [lane]))])), lane
+        )
+    scaled = b.fptrunc(b.fmul(b.fsub(found, spread(center)), spread(factor)), _FLOATS)
+    return _words(b, b.fadd(scaled, _FLOATS(None)))
+
+
+@operation(_lanes)
+def add_pair_squares(b: Any, sums: Any, pairs: Any) -> Any:
+    return b.add(sums, _pair_products(b, pairs, pairs))
+
+
+@operation(_lanes)
 def halve(b: Any, x: Any) -> Any:
     """Half of each integer, rounded up."""
     return b.sub(x, b.ashr(x, _words(b, _WORD(1))))
 
 
 # A tile holds LANES words for each of its queries' fields; `rows` holds the same fields, `stride`
-# words to a row. The operations below meet the tile with the BLOCK rows that begin at word `at`.
+# words to a row. The operations below meet the tile with the BLOCK rows that begin at `rows`.
 
 
-def _operands(b: Any, tile: Any, rows: Any, at: Any, stride: Any, field: Any) -> Any:
+def _operands(b: Any, tile: Any, rows: Any, stride: Any, field: Any) -> Any:
     queries = b.load(_address(b, tile, b.mul(field, field.type(LANES))), align=4)
     for i in range(BLOCK):
-        row = b.gep(rows, [b.add(at, b.mul(stride, stride.type(i)))])
+        row = b.gep(rows, [b.mul(stride, stride.type(i))])
         yield queries, _words(b, b.load(b.gep(row, [field])))
 
 
@@ -236,30 +255,30 @@ def _add_floats(b: Any, xs: Any, ys: Any) -> Any:
     return [_words(b, b.fadd(_floats(b, x), _floats(b, y))) for x, y in zip(xs, ys, strict=True)]
 
 
-@_operation(_block)
+@operation(_block)
 def float_sums(b: Any, field: Any, *place: Any) -> Any:
     """The query's field plus the row's."""
     return _add_floats(b, *zip(*_operands(b, *place, field), strict=True))
 
 
-@_operation(_block)
+@operation(_block)
 def integer_sums(b: Any, field: Any, *place: Any) -> Any:
     """The query's field plus the row's."""
     return [b.add(query, row) for query, row in _operands(b, *place, field)]
 
 
-@_operation(_block)
+@operation(_block)
 def subtract_products(b: Any, block: Any, start: Any, stop: Any, *place: Any) -> Any:
     """Subtract the float32 dot products over some fields, summed apart from `block`."""
 
     def term(total: Any, query: Any, row: Any) -> Any:
         return _multiply_add(b, b.fneg(_floats(b, query)), row, total)
 
-    sums = _fold(b, [_FLOATS(None)] * BLOCK, term, place, start, stop)
+    sums = _fold(b, [_WORDS(None)] * BLOCK, term, place, start, stop)
     return _add_floats(b, cgutils.unpack_tuple(b, block), sums)
 
 
-@_operation(_block)
+@operation(_block)
 def add_mismatches(b: Any, block: Any, unit: Any, start: Any, stop: Any, *place: Any) -> Any:
     """Add the float `unit` for each of some fields whose words differ."""
 
@@ -271,7 +290,7 @@ def add_mismatches(b: Any, block: Any, unit: Any, start: Any, stop: Any, *place:
     return _add_floats(b, cgutils.unpack_tuple(b, block), sums)
 
 
-@_operation(_block)
+@operation(_block)
 def subtract_pair_products(b: Any, block: Any, start: Any, stop: Any, *place: Any) -> Any:
     """Subtract the exact dot products over some fields of int16 pairs."""
 
@@ -279,3 +298,46 @@ def subtract_pair_products(b: Any, block: Any, start: Any, stop: Any, *place: An
         return b.sub(total, _pair_products(b, query, row))
 
     return _fold(b, cgutils.unpack_tuple(b, block), term, place, start, stop)
+
+
+def _where(b: Any, test: str, block: Any, field: Any, place: Any) -> Any:
+    pairs = zip(cgutils.unpack_tuple(b, block), _operands(b, *place, field), strict=True)
+    return [b.select(b.icmp_signed(test, *both), h, _words(b, _WORD(FAR))) for h, both in pairs]
+
+
+@operation(_block)
+def where_equal(b: Any, block: Any, field: Any, *place: Any) -> Any:
+    """`block` where the query's field is the row's, and FAR elsewhere."""
+    return _where(b, "==", block, field, place)
+
+
+@operation(_block)
+def where_unequal(b: Any, block: Any, field: Any, *place: Any) -> Any:
+    return _where(b, "!=", block, field, place)
+
+
+@operation(_lanes)
+def least_of(b: Any, block: Any) -> Any:
+    return reduce(partial(_lesser, b), cgutils.unpack_tuple(b, block))
+
+
+@operation(types.none)
+def store_block(b: Any, data: Any, index: Any, block: Any) -> None:
+    for i, h in enumerate(cgutils.unpack_tuple(b, block)):
+        b.store(h, b.gep(_address(b, data, index), [_WORD(i)]), align=4)
+
+
+@operation(types.none)
+def store_lesser(b: Any, data: Any, index: Any, block: Any) -> None:
+    """Lower LANES / 2 stored integers a row, so that their least is at most the row's least."""
+    for i, h in enumerate(cgutils.unpack_tuple(b, block)):
+        low, high = (_pick(b, h, range(start, start + LANES // 2)) for start in (0, LANES // 2))
+        address = b.gep(_address(b, data, index, low.type), [_WORD(i)])
+        b.store(_lesser(b, _lesser(b, low, high), b.load(address, align=4)), address, align=4)
+
+
+@operation(types.int32)
+def least_stored(b: Any, data: Any, index: Any) -> Any:
+    """The least of what `store_lesser` has left for one row."""
+    stored = b.load(_address(b, data, index, ir.VectorType(_WORD, LANES // 2)), align=4)
+    return _call(b, f"llvm.vector.reduce.smin.v{LANES // 2}i32", _WORD, stored)

@@ -1,19 +1,32 @@
 """The kernels' public face: it checks every argument, since compiled code checks none."""
 
+import threading
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evosel.kernels.distances import fill_distances
+from evosel.kernels.distances import ROWS_AT_ONCE, fill_distances
 from evosel.kernels.lanes import LANES
-from evosel.kernels.sides import count_hits, find_margins
-from evosel.kernels.table import LARGEST, Floats, Indices, Mask, Table, Words, lay_out
-from evosel.kernels.voting import find_votes
+from evosel.kernels.screen import make_work
+from evosel.kernels.sides import compare_sides, make_sides
+from evosel.kernels.table import (
+    LARGEST,
+    Floats,
+    Integers,
+    Mask,
+    Rows,
+    Table,
+    Words,
+    empty_words,
+    lay_out,
+)
+from evosel.kernels.voting import find_votes, make_poll
 
-Integers = NDArray[np.int64]
-
+_TERMS_PER_CALL = 10**10  # about 0.3 s: Ctrl-C is heard only between compiled calls
+_NO_MARGINS = np.empty((0, 2, 0))
 _MOST_LEVELS = 2**24  # float32 tells no more codes apart
 _HARDNESS_SAMPLE = 256
 
@@ -79,16 +92,12 @@ class Neighbors:
         are dropped as soon as that is certain, which saves most of their time.
         """
         features, instances = self._checked_masks(features, instances)
-        hits = np.zeros(len(features), np.int64)
         if needed is None:
-            table, needed = self._by_class, hits.copy()
-        else:
-            table, needed = self._hardest_first, np.asarray(needed)
-            if needed.shape != hits.shape or needed.dtype.kind not in "iu":
-                raise ValueError(f"needed must be {len(hits)} integers, one for each subset")
-            needed = needed.astype(np.int64)
-        count_hits(table, features, instances, needed, hits)
-        return hits
+            return self._compare(self._by_class, features, instances, np.zeros(len(features), int))
+        needed = np.asarray(needed)
+        if needed.shape != (len(features),) or needed.dtype.kind not in "iu":
+            raise ValueError(f"needed must be {len(features)} integers, one for each subset")
+        return self._compare(self._hardest_first, features, instances, needed.astype(np.int64))
 
     def vote(
         self, features: ArrayLike, instances: ArrayLike, n_neighbors: int = 1
@@ -103,9 +112,13 @@ class Neighbors:
         if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
             raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}")
         labels = np.full((len(features), self._n_queries), -1, np.int64)
-        tied = np.empty(len(features), bool)
-        k = min(int(n_neighbors), len(self._values))
-        find_votes(self._in_row_order, features, instances, k, self._n_classes, labels, tied)
+        tied = np.zeros(len(features), bool)
+        table, m = self._in_row_order, len(self._values)
+        k = min(int(n_neighbors), m)
+        room = make_work(*self._values.shape), make_poll(m, k, self._n_classes)
+        for part, start, stop in self._pieces(features, instances):
+            masks = features[part], instances[part]
+            find_votes(table, *room, *masks, start, stop, labels[part], tied[part])
         return labels, tied
 
     def margins(self, features: ArrayLike, instances: ArrayLike) -> tuple[Floats, Floats]:
@@ -116,9 +129,9 @@ class Neighbors:
         cannot give so well are exact. The last digits may differ between kinds of processor.
         """
         features, instances = self._checked_masks(features, instances)
-        out = np.full((2, len(features), self._n_queries), np.inf)
-        find_margins(self._by_class, features, instances, out)
-        return out[0], out[1]
+        out = np.full((len(features), 2, self._n_queries), np.inf)
+        self._compare(self._by_class, features, instances, np.zeros(len(features), int), out)
+        return out[:, 0], out[:, 1]
 
     def distances(self, features: ArrayLike, rows: ArrayLike) -> NDArray[np.float32]:
         """Approximate squared distances (len(rows), q) from the rows at some indices.
@@ -133,13 +146,59 @@ class Neighbors:
             rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= m)
         ):
             raise ValueError(f"rows must be a list of indices from 0 to {m - 1}")
-        out = np.empty(len(rows) * self._n_queries + LANES, np.float32)
-        fill_distances(self._in_row_order, features, rows.astype(np.uint32), out)
-        return out[:-LANES].reshape(len(rows), self._n_queries)
+        table, q, rows = self._in_row_order, self._n_queries, rows.astype(np.int64)
+        out = np.empty(len(rows) * q + LANES, np.float32)
+        room = make_work(ROWS_AT_ONCE, n), empty_words(ROWS_AT_ONCE * LANES)
+        unit = min(max(1 / table.scale, 1e-37), 1e37)
+        size = ROWS_AT_ONCE * (1 + _TERMS_PER_CALL // (ROWS_AT_ONCE * max(q, 1) * (n + 32)))
+        for done in range(0, len(rows), size):
+            fill_distances(table, *room, features, rows[done : done + size], unit, out[done * q :])
+        return out[:-LANES].reshape(len(rows), q)
 
     def __getstate__(self) -> dict[str, Any]:
         # Layouts are quicker to make again than to send.
-        return {name: value for name, value in vars(self).items() if not isinstance(value, Table)}
+        made = Table | threading.local
+        return {name: value for name, value in vars(self).items() if not isinstance(value, made)}
+
+    def _compare(
+        self,
+        table: Table,
+        features: Mask,
+        instances: Mask,
+        counts: Integers,
+        margins: Floats = _NO_MARGINS,
+    ) -> Integers:
+        """Replace the hits needed, in `counts`, by those found."""
+        m, n, q = table[:3]
+        thread = self._per_thread  # allocating would take as long as a batch of small subsets
+        if not hasattr(thread, "room"):
+            thread.room = make_work(m, n), make_sides(m, n, q)
+        work, sides = thread.room
+        if len(counts) * m * q * (n + 8) <= _TERMS_PER_CALL:
+            compare_sides(table, work, sides, features, instances, 0, q, counts, margins)
+            return counts
+        needed, hits = np.maximum(counts, 0), np.zeros_like(counts)
+        for part, start, stop in self._pieces(features, instances):
+            if start == 0 or hits[part] >= 0:
+                found = needed[part] - hits[part] - (q - stop)  # even if all the rest hit
+                masks = features[part], instances[part]
+                compare_sides(table, work, sides, *masks, start, stop, found, margins[part])
+                hits[part] = np.where(found < 0, -1, hits[part] + found)
+        return hits
+
+    def _pieces(self, features: Mask, instances: Mask) -> Iterator[tuple[slice, int, int]]:
+        """Split a batch into short calls: some subsets, or some of the queries of one."""
+        (m, n), q = self._values.shape, self._n_queries
+        size = max(1, _TERMS_PER_CALL // (m * max(q, 1) * (n + 8)))
+        for index in range(0, len(features), size):
+            terms = np.count_nonzero(instances[index]) * (np.count_nonzero(features[index]) + 8)
+            stride = LANES * (1 + _TERMS_PER_CALL // (LANES * max(int(terms), 1)))
+            for start in range(0, max(q, 1), stride):
+                yield slice(index, index + size), start, min(start + stride, q)
+
+    @cached_property
+    def _per_thread(self) -> threading.local:
+        return threading.local()
 
     def _checked_masks(self, features: ArrayLike, instances: ArrayLike) -> tuple[Mask, Mask]:
         m, n = self._values.shape
@@ -177,11 +236,10 @@ class Neighbors:
     def _lay_out(self, query_order: NDArray[np.intp]) -> Table:
         # Each array is made read-only, or else afresh, so that numba always sees the same types.
         values, labels = _read_only(self._values), np.array(self._labels)
-        visits: Indices = query_order.astype(np.uint32)
         groups = np.zeros(len(values), np.int32)
-        query_groups = np.full(len(visits), -1, np.int32)
+        query_groups = np.full(len(query_order), -1, np.int32)
         if self._queries is None:
-            points, order = values, visits
+            points, order = values, query_order
             if self._groups is not None:
                 groups = query_groups = np.array(self._groups)
             elif (
@@ -191,9 +249,9 @@ class Neighbors:
                 query_groups = groups
         else:
             points = _read_only(self._queries[0])
-            order = np.argsort(labels, kind="stable").astype(np.uint32)
-        queries = points, np.array(self._truth), query_groups, visits
-        return lay_out(values, labels, groups, order, queries, self._nominal, self._bounds)
+            order = np.argsort(labels, kind="stable")
+        queries = Rows(points, np.array(self._truth), query_groups, query_order)
+        return lay_out(Rows(values, labels, groups, order), queries, self._nominal, self._bounds)
 
 
 def count_correct(

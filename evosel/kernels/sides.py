@@ -1,304 +1,258 @@
-"""Each query's nearest friend (its own class) and enemy: 1-NN hits and margins.
+"""Each query's nearest friend (of its own class) and enemy, for 1-NN hits and margins.
 
 Only the two minima are tracked, no index. Where the screen cannot tell them apart the query is
 set aside as a doubt, and doubts are settled together by the exact distance.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evosel.kernels import lanes, screen
-from evosel.kernels.compiler import jit, step
 from evosel.kernels.lanes import BLOCK, FAR, LANES, at_most, greater, if_equal, lesser, load, store
-from evosel.kernels.screen import GROUP, LABEL, Subset, Work
-from evosel.kernels.table import Floats, Mask, Table, Words, exact_distance
+from evosel.kernels.screen import GROUP, LABEL, POINT, Subset, Work
+from evosel.kernels.steps import advance, kernel, least, most, pointers, step
+from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words, exact_distance
 
-FRIEND, ENEMY = 0, 1
+FRIEND, ENEMY = 0, LANES  # where each side's lanes begin
 HALF = LANES // 2
 MARGIN_ERROR = 1e-3
-
-# The coarse screen pays once there is enough arithmetic to halve, and until its error, which
-# grows with the number of columns, leaves too many doubts.
-COARSE_FEATURES = 4, 1000
-COARSE_INSTANCES = 48
+INTEGER_SCREEN_FROM = 13  # kept rows; with fewer, rounding the queries costs more than it saves
 
 
 class Sides(NamedTuple):
     spans: Words  # for each block, its least and greatest label and group
     mirror: Words  # for each side and row, HALF minima left by the tiles before the row's own
-    doubts: Words  # positions among the queries
-    limits: Words  # for each doubt, a float32 h that no row of interest exceeds
+    best: Words  # for each side and lane, the least h so far
+    doubts: Integers  # positions among the queries
+    limits: Words  # for each doubt, an h that no row of interest exceeds
     tile: Words  # doubts, gathered
-    spare: Words  # two sets of lanes
+    screened: Words  # h from the doubts to one block
     exact: Floats  # for each side and lane, the least exact distance so far
 
 
-@jit(no_cpython_wrapper=True)
-def _make_sides(m: int, n: int, q: int) -> Sides:
+def make_sides(m: int, n: int, q: int) -> Sides:
     return Sides(
-        np.empty(4 * (m // BLOCK + 1), np.int32),
-        np.empty((m + LANES) * LANES, np.int32),
-        np.empty(q, np.int32),
-        np.empty(q + LANES, np.int32),
-        np.empty((n + 2) * LANES, np.int32),
-        np.empty(2 * LANES, np.int32),
-        np.empty(2 * LANES, np.float64),
+        spans=np.empty(4 * (m // BLOCK + 1), np.int32),
+        mirror=empty_words(2 * (m + LANES) * HALF),
+        best=empty_words(2 * LANES),
+        doubts=np.empty(q, np.int64),
+        limits=np.empty(q + LANES, np.int32),
+        tile=np.empty((n + 2) * LANES, np.int32),
+        screened=np.empty(BLOCK * LANES, np.int32),
+        exact=np.empty(2 * LANES),
     )
 
 
-@jit
-def count_hits(
-    table: Table, features: Mask, instances: Mask, needed: NDArray[np.int64], out: NDArray[np.int64]
+@kernel
+def compare_sides(
+    table: Table,
+    work: Work,
+    sides: Sides,
+    features: Mask,
+    instances: Mask,
+    start: int,
+    stop: int,
+    counts: Integers,
+    margins: Floats,
 ) -> None:
-    """Write each subset's hits to `out`, or -1 if they are fewer than `needed`."""
-    (m, n), q = table.values.shape, len(table.queries)
-    work, sides = screen.make_work(m, n), _make_sides(m, n, q)
-    for index in range(len(out)):
-        hits = 0
-        if needed[index] <= q:
-            hits = _count(table, work, sides, features, instances, index, needed[index])
-        out[index] = hits if hits >= needed[index] else -1
+    """Score the queries in positions `start` to `stop`. Calls on one subset must come in order.
+
+    Each of `counts` holds the hits that a subset needs, and is replaced by those it has, or by -1
+    if they are fewer. If `margins`, (subsets, 2, queries), is not empty, it gets the distances
+    instead; it must start out infinite.
+    """
+    n_subsets, measuring = counts.size, margins.size > 0
+    table, work, sides = pointers(table), pointers(work), pointers(sides)
+    counts, out = pointers(counts), pointers(margins)
+    columns, rows = pointers(features), pointers(instances)
+    for index in range(n_subsets):
+        hits, needed = 0, counts[index]
+        if needed <= stop - start:
+            hits = _score(table, work, sides, columns, rows, start, stop, needed, measuring, out)
+        counts[index] = hits if hits >= needed else -1
+        columns, rows = advance(columns, table.n_columns), advance(rows, table.n_rows)
+        out = advance(out, 2 * table.n_queries)
 
 
 @step
-def _count(
-    table: Table, work: Work, sides: Sides, features: Mask, instances: Mask, index: int, needed: int
+def _score(
+    table: Table,
+    work: Work,
+    sides: Sides,
+    features: Mask,
+    instances: Mask,
+    start: int,
+    stop: int,
+    needed: int,
+    measuring: bool,
+    margins: Floats,
 ) -> int:
-    n_numeric, n_features = screen.keep_features(table, work, features, index)
-    n_instances = screen.keep_instances(table, work, instances, index, False)
-    if n_features == 0 or n_instances == 0:
+    n_numeric, n_features = screen.keep_features(table, work, features)
+    n_instances = screen.keep_instances(table, work, instances, False)
+    if (n_features == 0) | (n_instances == 0):
         return 0
-    zoom, (fewest, most) = 0.0, COARSE_FEATURES
-    if fewest <= n_numeric == n_features <= most and n_instances >= COARSE_INSTANCES:
-        zoom = screen.coarse_zoom(table, work, n_features)
-    while True:
-        subset = Subset(n_numeric, n_features, n_instances, zoom)
-        hits, n_doubts = _screen_hits(table, work, sides, subset, needed)
-        if hits >= 0:
-            break
-        zoom = 0.0
-    if n_doubts and hits + n_doubts >= needed:
-        subset = Subset(n_numeric, n_features, n_instances, 0.0)
-        hits += _settle(table, work, sides, subset, instances, index, n_doubts, None)
+    zoom = 0.0
+    if ((n_numeric == n_features) & (n_instances >= INTEGER_SCREEN_FROM)) > measuring:
+        zoom = screen.integer_zoom(table, work, n_features)
+    size = POINT + ((n_features + 1) >> 1 if zoom else n_features)
+    subset = Subset(n_numeric, n_features, n_instances, size, zoom)
+    screen.pack_rows(table, work, subset)
+    _find_spans(work, sides, subset)
+    # With every row kept, each pair is met once and serves both its rows.
+    mirrored = table.symmetric & (n_instances == table.n_rows)
+    if mirrored & (start == 0):
+        for i in range(table.n_rows + LANES):
+            store(sides.mirror, i * LANES, FAR)
+    hits = n_doubts = 0
+    for first in range(start, stop, LANES):
+        screen.pack_tile(table, work, subset, screen.table_tile(table, first))
+        _find_nearest(table, work, sides, subset, first, mirrored)
+        friend, enemy = load(sides.best, FRIEND), load(sides.best, ENEMY)
+        n_real = least(LANES, stop - first)
+        real = (1 << n_real) - 1
+        if measuring:
+            _write_margins(table, sides, first, n_real, margins)
+            far = greater(if_equal(friend, FAR, 0, friend), if_equal(enemy, FAR, 0, enemy))
+            reach = screen.reach(work, subset, far)  # twice the error beyond `far`
+            doubts = at_most(lanes.multiply_add(far, 1 + 2 * MARGIN_ERROR, 0.0), reach) & real
+        else:
+            reach = screen.reach(work, subset, lesser(friend, enemy))
+            doubts = at_most(greater(friend, enemy), reach) & real
+            hits += lanes.count_bits(at_most(friend, enemy) & ~doubts & real)
+        store(sides.best, 0, reach)
+        while doubts:
+            lane = lanes.first_bit(doubts)
+            sides.doubts[n_doubts], sides.limits[n_doubts] = first + lane, sides.best[lane]
+            n_doubts += 1
+            doubts &= doubts - 1
+        if hits + n_doubts + stop - first - n_real < needed:
+            return hits
+    if n_doubts:
+        screen.keep_instances(table, work, instances, True)
+        screen.pack_rows(table, work, subset)
+    for first in range(0, n_doubts, LANES):
+        n_real = least(LANES, n_doubts - first)
+        _gather_doubts(table, work, sides, subset, first, n_real)
+        hits += _settle(table, work, sides, subset, first, n_real, measuring)
+        for lane in range(n_real * measuring):
+            query = table.query_order[sides.doubts[first + lane]]
+            margins[query] = sides.exact[FRIEND + lane]
+            margins[table.n_queries + query] = sides.exact[ENEMY + lane]
     return hits
 
 
 @step
-def _screen_hits(
-    table: Table, work: Work, sides: Sides, subset: Subset, needed: int
-) -> tuple[int, int]:
-    """Count clear hits and doubts until `needed` is out of reach; -1 if the screen is too coarse."""
-    _prepare(table, work, sides, subset)
-    q = len(table.queries)
-    hits = n_doubts = 0
-    for tile in range(len(table.tiles)):
-        friend, enemy = _nearest(table, work, sides, subset, tile)
-        near, far = lesser(friend, enemy), greater(friend, enemy)
-        if subset.zoom:
-            reach = screen.coarse_reach(subset, lanes.as_floats(near))
-            close = at_most(lanes.as_floats(far), reach)
-            reach = lanes.multiply_add(reach, 1 / (subset.zoom * subset.zoom), 0.0)
-        else:
-            reach = screen.fine_reach(work, subset, near)
-            close = at_most(far, reach)
-        seen = min((tile + 1) * LANES, q)
-        real = (1 << seen - tile * LANES) - 1
-        hits += lanes.count_bits(at_most(friend, enemy) & ~close & real)
-        n_doubts = _add_doubts(sides, n_doubts, tile, close & real, reach)
-        if hits + n_doubts + q - seen < needed:
-            break
-        if subset.zoom and 4 * n_doubts > seen + 4 * LANES and 4 * seen < q:
-            return -1, 0
-    return hits, n_doubts
-
-
-@jit
-def find_margins(table: Table, features: Mask, instances: Mask, out: Floats) -> None:
-    """Write squared distances to `out`, (sides, subsets, queries), which starts out infinite."""
-    (m, n), q = table.values.shape, len(table.queries)
-    work, sides = screen.make_work(m, n), _make_sides(m, n, q)
-    for index in range(len(features)):
-        _margins(table, work, sides, features, instances, index, out)
-
-
-@step
-def _margins(
-    table: Table, work: Work, sides: Sides, features: Mask, instances: Mask, index: int, out: Floats
-) -> None:
-    n_numeric, n_features = screen.keep_features(table, work, features, index)
-    n_instances = screen.keep_instances(table, work, instances, index, False)
-    if n_features == 0 or n_instances == 0:
-        return
-    subset = Subset(n_numeric, n_features, n_instances, 0.0)
-    _prepare(table, work, sides, subset)
-    unit = 2 / (table.scale * table.scale)
-    n_doubts = 0
-    for tile in range(len(table.tiles)):
-        friend, enemy = _nearest(table, work, sides, subset, tile)
-        friend, enemy = greater(friend, 0), greater(enemy, 0)
-        store(sides.spare, FRIEND * LANES, friend)
-        store(sides.spare, ENEMY * LANES, enemy)
-        n_real = min(LANES, len(table.queries) - tile * LANES)
-        for lane in range(n_real):
-            query = table.query_order[tile * LANES + lane]
-            out[FRIEND, index, query] = lanes.as_number(sides.spare[FRIEND * LANES + lane]) * unit
-            out[ENEMY, index, query] = lanes.as_number(sides.spare[ENEMY * LANES + lane]) * unit
-        far = greater(if_equal(friend, FAR, 0, friend), if_equal(enemy, FAR, 0, enemy))
-        reach = screen.fine_reach(work, subset, far)  # twice the error beyond `far`
-        vague = at_most(lanes.multiply_add(far, 1 + 2 * MARGIN_ERROR, 0.0), reach)
-        n_doubts = _add_doubts(sides, n_doubts, tile, vague & (1 << n_real) - 1, reach)
-    if n_doubts:
-        _settle(table, work, sides, subset, instances, index, n_doubts, out)
-
-
-@step
-def _is_mirrored(table: Table, subset: Subset) -> bool:
-    """With every row kept, each pair is met once and serves both its rows."""
-    return table.symmetric and subset.n_instances == len(table.values)
-
-
-@step
-def _prepare(table: Table, work: Work, sides: Sides, subset: Subset) -> None:
-    screen.pack_rows(table, work, subset)
-    size = screen.row_size(subset)
-    for block in range(screen.count_blocks(subset)):
-        for field in range(2):
-            at = block * BLOCK * size + LABEL + field
-            low = high = work.rows[at]
+def _find_spans(work: Work, sides: Sides, subset: Subset) -> None:
+    spans = sides.spans
+    for slot in range(0, subset.n_instances, BLOCK):
+        for field in range(LABEL, GROUP + 1):
+            words = advance(work.rows, slot * subset.size + field)
+            low = high = words[0]
             for i in range(1, BLOCK):
-                word = work.rows[np.uint64(at + i * size)]
-                low, high = min(low, word), max(high, word)
-            sides.spans[4 * block + 2 * field], sides.spans[4 * block + 2 * field + 1] = low, high
-    if _is_mirrored(table, subset):
-        for i in range(len(sides.mirror)):
-            sides.mirror[i] = FAR
+                low, high = least(low, words[i * subset.size]), most(high, words[i * subset.size])
+            spans[0], spans[1] = low, high
+            spans = advance(spans, 2)
 
 
 @step
-def _nearest(table: Table, work: Work, sides: Sides, subset: Subset, tile: int) -> tuple[Any, Any]:
-    """The least h to a friend and to an enemy. Tiles must come in order."""
-    screen.pack_tile(table, work, subset, table.tiles, tile)
+def _find_nearest(
+    table: Table, work: Work, sides: Sides, subset: Subset, first: int, mirrored: bool
+) -> None:
+    """Leave the least h from the tile to a friend and to an enemy in `sides.best`."""
     low_label, high_label = lanes.span(load(work.tile, LABEL * LANES))
     low_group, high_group = lanes.span(load(work.tile, GROUP * LANES))
-    size, mirrored = screen.row_size(subset), _is_mirrored(table, subset)
-    spans, mirror, best = sides.spans, sides.mirror, sides.spare
-    plane = len(mirror) >> 1
-    store(best, FRIEND * LANES, FAR)
-    store(best, ENEMY * LANES, FAR)
-    for block in range(tile * LANES // BLOCK if mirrored else 0, screen.count_blocks(subset)):
-        if subset.zoom:
-            h = screen.coarse_block(work, size, block)
-        else:
-            h = screen.fine_block(table, work, subset, block)
-        at, slot = np.uint32(4 * block), block * BLOCK
-        enemies = (spans[at] > high_label) | (spans[at + 1] < low_label)
-        friends = (spans[at] == high_label) & (spans[at + 1] == low_label)
-        barred = (spans[at + 2] <= high_group) & (spans[at + 3] >= low_group)
+    best, size, plane = sides.best, subset.size, (table.n_rows + LANES) * HALF
+    store(best, FRIEND, FAR)
+    store(best, ENEMY, FAR)
+    for block in range(first // BLOCK * mirrored, (subset.n_instances + BLOCK - 1) // BLOCK):
+        rows = advance(work.rows, block * BLOCK * size)
+        h = screen.measure(table, work, subset, rows)
+        spans, mirror = advance(sides.spans, 4 * block), advance(sides.mirror, block * BLOCK * HALF)
+        enemies = (spans[0] > high_label) | (spans[1] < low_label)
+        friends = (spans[0] == high_label) & (spans[1] == low_label)
+        barred = (spans[2] <= high_group) & (spans[3] >= low_group)
         if (enemies | friends) > barred:
             # Rows and queries come sorted by class, so most blocks are all on one side.
-            side = ENEMY if enemies else FRIEND
-            least = load(best, side * LANES)
-            for i in range(BLOCK):
-                least = lesser(least, h[i])
-            store(best, side * LANES, least)
+            side = ENEMY * enemies
+            store(best, side, lesser(load(best, side), lanes.least_of(h)))
             if mirrored:
-                for i in range(BLOCK):
-                    lanes.store_lesser(mirror, side * plane + (slot + i) * HALF, h[i])
-        else:
-            friend, enemy = load(best, FRIEND * LANES), load(best, ENEMY * LANES)
-            labels = load(work.tile, LABEL * LANES)
-            for i in range(BLOCK):
-                allowed = screen.bar_group(work, (slot + i) * size, h[i])
-                label = work.rows[np.uint64((slot + i) * size + LABEL)]
-                to_friend = if_equal(labels, label, allowed, FAR)
-                to_enemy = if_equal(labels, label, FAR, allowed)
-                friend, enemy = lesser(friend, to_friend), lesser(enemy, to_enemy)
-                if mirrored:
-                    lanes.store_lesser(mirror, FRIEND * plane + (slot + i) * HALF, to_friend)
-                    lanes.store_lesser(mirror, ENEMY * plane + (slot + i) * HALF, to_enemy)
-            store(best, FRIEND * LANES, friend)
-            store(best, ENEMY * LANES, enemy)
-    if mirrored:
-        for i in range(2 * LANES):
-            at = np.uint32(i // LANES * plane + (tile * LANES + i % LANES) * HALF)
-            for part in range(HALF):
-                best[i] = min(best[i], mirror[at + part])
-    return load(best, FRIEND * LANES), load(best, ENEMY * LANES)
+                lanes.store_lesser(mirror, plane * enemies, h)
+            continue
+        allowed = lanes.where_unequal(h, GROUP, work.tile, rows, size)
+        to_friends = lanes.where_equal(allowed, LABEL, work.tile, rows, size)
+        to_enemies = lanes.where_unequal(allowed, LABEL, work.tile, rows, size)
+        store(best, FRIEND, lesser(load(best, FRIEND), lanes.least_of(to_friends)))
+        store(best, ENEMY, lesser(load(best, ENEMY), lanes.least_of(to_enemies)))
+        if mirrored:
+            lanes.store_lesser(mirror, 0, to_friends)
+            lanes.store_lesser(mirror, plane, to_enemies)
+    for i in range(2 * LANES * mirrored):
+        left = lanes.least_stored(sides.mirror, (i >= ENEMY) * plane + (first + i % LANES) * HALF)
+        best[i] = least(best[i], left)
 
 
 @step
-def _add_doubts(sides: Sides, n_doubts: int, tile: int, bits: int, limits: Any) -> int:
-    store(sides.spare, 0, limits)
-    while bits:
-        lane = lanes.first_bit(bits)
-        sides.doubts[n_doubts], sides.limits[n_doubts] = tile * LANES + lane, sides.spare[lane]
-        n_doubts += 1
-        bits &= bits - 1
-    return n_doubts
+def _write_margins(table: Table, sides: Sides, first: int, n_real: int, margins: Floats) -> None:
+    unit = 2 / (table.scale * table.scale)
+    store(sides.best, FRIEND, greater(load(sides.best, FRIEND), 0))
+    store(sides.best, ENEMY, greater(load(sides.best, ENEMY), 0))
+    for lane in range(n_real):
+        query = table.query_order[first + lane]
+        margins[query] = lanes.as_number(sides.best[FRIEND + lane]) * unit
+        margins[table.n_queries + query] = lanes.as_number(sides.best[ENEMY + lane]) * unit
+
+
+@step
+def _gather_doubts(
+    table: Table, work: Work, sides: Sides, subset: Subset, first: int, n_real: int
+) -> None:
+    n = table.n_columns
+    for lane in range(LANES):
+        position = sides.doubts[first + least(lane, n_real - 1)]
+        source = advance(screen.table_tile(table, position & -LANES), position % LANES)
+        for i in range(subset.n_features + 2):
+            column = work.features[i] if i < subset.n_features else n + i - subset.n_features
+            sides.tile[column * LANES + lane] = source[column * LANES]
+        sides.exact[FRIEND + lane] = sides.exact[ENEMY + lane] = math.inf
+    screen.pack_tile(table, work, subset, sides.tile)
 
 
 @step
 def _settle(
-    table: Table,
-    work: Work,
-    sides: Sides,
-    subset: Subset,
-    instances: Mask,
-    index: int,
-    n_doubts: int,
-    margins: Floats | None,
+    table: Table, work: Work, sides: Sides, subset: Subset, first: int, n_real: int, measuring: bool
 ) -> int:
-    """Screen the doubts again and measure each row within reach exactly. Returns their hits."""
-    screen.keep_instances(table, work, instances, index, True)
-    screen.pack_rows(table, work, subset)
-    n, size, exact = len(table.nominal), screen.row_size(subset), sides.exact
-    hits = 0
-    for first in range(0, n_doubts, LANES):
-        n_real = min(LANES, n_doubts - first)
-        for lane in range(LANES):
-            position = np.uint32(sides.doubts[first + min(lane, n_real - 1)])
-            for i in range(subset.n_features + 2):
-                column = work.features[i] if i < subset.n_features else n + i - subset.n_features
-                word = table.tiles[position // LANES, column, position % LANES]
-                sides.tile[column * LANES + lane] = word
-            exact[FRIEND * LANES + lane] = exact[ENEMY * LANES + lane] = math.inf
-        screen.pack_tile(table, work, subset, sides.tile, 0)
-        limits = screen.fine_reach(work, subset, load(sides.limits, first))
-        waiting, won = (1 << n_real) - 1, 0
-        for block in range(screen.count_blocks(subset)):
-            h = screen.fine_block(table, work, subset, block)
-            least = h[0]
-            for i in range(1, BLOCK):
-                least = lesser(least, h[i])
-            if at_most(least, limits) & waiting == 0:
-                continue
-            for slot in range(block * BLOCK, min((block + 1) * BLOCK, subset.n_instances)):
-                bits = at_most(h[slot - block * BLOCK], limits) & waiting
-                while bits:
-                    lane = lanes.first_bit(bits)
-                    bits &= bits - 1
-                    if work.rows[slot * size + GROUP] == work.tile[GROUP * LANES + lane]:
-                        continue
-                    query, row = table.query_order[sides.doubts[first + lane]], work.instances[slot]
-                    distance = exact_distance(table, work.features, subset.n_features, query, row)
-                    is_friend = table.labels[row] == work.tile[LABEL * LANES + lane]
-                    own = (FRIEND if is_friend else ENEMY) * LANES + lane
-                    if distance < exact[own]:
-                        exact[own], other = distance, exact[own ^ LANES]
-                        if distance < other:  # rows come in order, so a tie stays with the first
-                            won = won & ~(1 << lane) | is_friend << lane
-                        # Nothing beats zero: this keeps tables full of duplicates quick.
-                        if distance == 0 and (margins is None or other == 0):
-                            waiting &= ~(1 << lane)
-            if waiting == 0:
-                break
-        hits += lanes.count_bits(won)
-        if margins is not None:
-            for lane in range(n_real):
+    """Screen a tile of doubts again, and measure each row within reach exactly. Returns hits."""
+    size, exact = subset.size, sides.exact
+    waiting, won = (1 << n_real) - 1, 0
+    for slot in range(0, subset.n_instances, BLOCK):
+        rows = advance(work.rows, slot * size)
+        h, limits = screen.measure(table, work, subset, rows), load(sides.limits, first)
+        if at_most(lanes.least_of(h), limits) & waiting == 0:
+            continue
+        lanes.store_block(sides.screened, 0, h)
+        for i in range(least(BLOCK, subset.n_instances - slot)):
+            bits, row = (
+                at_most(load(sides.screened, i * LANES), limits) & waiting,
+                work.instances[slot + i],
+            )
+            while bits:
+                lane = lanes.first_bit(bits)
+                bits &= bits - 1
+                if table.groups[row] == work.tile[GROUP * LANES + lane]:
+                    continue
                 query = table.query_order[sides.doubts[first + lane]]
-                margins[FRIEND, index, query] = exact[FRIEND * LANES + lane]
-                margins[ENEMY, index, query] = exact[ENEMY * LANES + lane]
-    return hits
+                distance = exact_distance(table, work.features, subset.n_features, query, row)
+                is_enemy = table.labels[row] != work.tile[LABEL * LANES + lane]
+                own = ENEMY * is_enemy + lane
+                if distance < exact[own]:
+                    exact[own], other = distance, exact[own ^ ENEMY]
+                    if distance < other:  # rows come in order, so a tie stays with the first
+                        won = (won | 1 << lane) ^ (is_enemy << lane)
+                    # Nothing beats zero: this keeps tables full of duplicates quick.
+                    if (distance == 0) & ((other == 0) >= measuring):
+                        waiting &= ~(1 << lane)
+        if waiting == 0:
+            break
+    return lanes.count_bits(won)

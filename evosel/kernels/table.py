@@ -6,97 +6,116 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evosel.kernels.compiler import jit, step
-from evosel.kernels.lanes import LANES, as_word
+from evosel.kernels import lanes
+from evosel.kernels.lanes import LANES
+from evosel.kernels.steps import advance, kernel, least, pointers, step
 
 Floats = NDArray[np.float64]
 Words = NDArray[np.int32]
-Indices = NDArray[np.uint32]  # unsigned, so that numba emits no test for a negative index
+Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 LARGEST = 1e150  # beyond it, a sum of squared differences can overflow
 
 
-class Table(NamedTuple):
-    """The rows that may be kept and the queries, each with the order to visit them in."""
-
+class Rows(NamedTuple):
     values: Floats
     labels: Words
     groups: Words
-    order: Indices
+    order: Integers  # in which to visit them
+
+
+class Table(NamedTuple):
+    """The rows that may be kept, and the queries. The screen sees (value - center) * factor."""
+
+    n_rows: int
+    n_columns: int
+    n_queries: int
+    values: Floats
+    labels: Words
+    groups: Words
+    order: Integers
     queries: Floats
-    query_order: Indices
-    tiles: Words  # (tiles, columns + 2, LANES): the queries' float32 values, label and group
+    query_order: Integers
+    tiles: Words  # (tiles, columns + 2, LANES): the queries on the screen, their label and group
     nominal: Mask
     center: Floats
-    factor: Floats  # the screen sees (value - center) * factor
-    extent: Floats  # the largest magnitude that it sees in each column
-    scale: float  # the factor of every numeric column
+    extent: Floats  # each column's largest magnitude on the screen
+    spread: Floats  # and its usual one
+    scale: float  # the factor of every numeric column; that of a nominal one is 1
     radius: float  # no row or query is longer than this on the screen
     symmetric: bool  # the queries are the rows, in the same order
 
 
-def lay_out(
-    values: Floats,
-    labels: Words,
-    groups: Words,
-    order: Indices,
-    queries: tuple[Floats, Words, Words, Indices],
-    nominal: Mask,
-    bounds: Floats,
-) -> Table:
-    """Center and scale the queries, given as values, labels, groups and order, into tiles."""
+def empty_words(size: int) -> Words:
+    """Room that starts on a cache line, so that no load of lanes straddles two."""
+    room = np.empty(size + LANES, np.int32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + size]
+
+
+def lay_out(rows: Rows, queries: Rows, nominal: Mask, bounds: Floats) -> Table:
+    """Center and scale the queries into tiles. `bounds` has each column's least and greatest."""
+    (m, n), q = rows.values.shape, len(queries.order)
     low, high = bounds
     nominal = nominal & (high - low > 1)  # codes 0 and 1 are as far apart as numbers
     # The screen's error grows with the distance from the center, so outliers must not move it.
-    sample = np.sort(values[:: len(values) // 32 + 1].T)
-    center = np.where(nominal, 0.0, sample[:, sample.shape[1] // 2])
+    sample = rows.values[:: m // 32 + 1].T.copy()
+    sample.sort()
+    lower, middle, upper = (sample[:, sample.shape[1] * eighths // 8] for eighths in (1, 4, 7))
+    center = np.where(nominal, 0.0, middle)
     extent = np.where(nominal, 1.0, np.maximum(high - center, center - low))
     # A power of two scales exactly. Near 2^50, squares neither overflow float32 nor soon vanish.
     scale = 2.0 ** min(50 - math.frexp(extent.max())[1], 400)
-    factor = np.where(nominal, 1.0, scale)
-    query_values, _, _, query_order = queries
-    tiles = np.empty((-(-len(query_order) // LANES), values.shape[1] + 2, LANES), np.int32)
-    radius = _fill_tiles(tiles, *queries, center, factor)
-    symmetric = query_values is values and query_order is order
+    tiles, norms = empty_words(-(-q // LANES) * (n + 2) * LANES), np.zeros(LANES, np.float32)
+    _fill_tiles(tiles, queries, center, np.where(nominal, 1.0, scale), np.empty(LANES, int), norms)
+    symmetric = queries.values is rows.values
+    radius = math.sqrt(float(norms.max()) * (1 + n * 2.0**-22)) if symmetric else math.inf
     return Table(
-        values, labels, groups, order, query_values, query_order, tiles, nominal,
-        center, factor, extent * scale, scale, radius if symmetric else math.inf, symmetric,
+        m, n, q, *rows, queries.values, queries.order, tiles, nominal, center,
+        extent * scale, (upper - lower) * (scale / 2.3), scale, radius, symmetric,
     )  # fmt: skip
 
 
-@jit
+@kernel
 def _fill_tiles(
     tiles: Words,
-    values: Floats,
-    labels: Words,
-    groups: Words,
-    order: Indices,
+    queries: Rows,
     center: Floats,
     factor: Floats,
-) -> float:
-    """Fill the tiles, the last with copies of the last query. Returns the greatest length."""
-    n = len(center)
-    longest = 0.0
-    for position in range(len(tiles) * LANES):
-        row = order[position if position < len(order) else len(order) - 1]
-        tile, lane = position // LANES, position % LANES
-        length = 0.0
+    starts: Integers,
+    norms: NDArray[np.float32],
+) -> None:
+    """Fill the tiles, the last with copies of the last query. `norms` gets each lane's greatest."""
+    n, q = center.size, queries.order.size
+    tile, queries, starts = pointers(tiles), pointers(queries), pointers(starts)
+    center, factor, longest = pointers(center), pointers(factor), lanes.fill(0)
+    for first in range(0, q, LANES):
+        for lane in range(LANES):
+            row = queries.order[least(first + lane, q - 1)]
+            starts[lane] = row * n
+            tile[n * LANES + lane] = queries.labels[row]
+            tile[(n + 1) * LANES + lane] = queries.groups[row]
+        norm = lanes.fill(0)
         for column in range(n):
-            value = (values[row, column] - center[column]) * factor[column]
-            tiles[tile, column, lane] = as_word(value + 0.0)  # codes are compared as bits: no -0.0
-            length += value * value
-        tiles[tile, n, lane], tiles[tile, n + 1, lane] = labels[row], groups[row]
-        longest = length if length > longest else longest
-    return math.sqrt(longest)
+            x = lanes.gather(
+                advance(queries.values, column), starts, center[column], factor[column]
+            )
+            lanes.store(tile, column * LANES, x)
+            norm = lanes.multiply_add(x, x, norm)
+        tile, longest = advance(tile, (n + 2) * LANES), lanes.greater(longest, norm)
+    lanes.store(pointers(norms), 0, longest)
 
 
 @step
-def exact_distance(table: Table, features: Indices, n_features: int, query: int, row: int) -> float:
+def exact_distance(
+    table: Table, features: Integers, n_features: int, query: int, row: int
+) -> float:
     """The definition: the float64 sum over the first `n_features` of `features`, in order."""
     total = 0.0
     for i in range(n_features):
         column = features[i]
-        gap = table.queries[query, column] - table.values[row, column]
-        total += 1.0 if table.nominal[column] and gap != 0 else gap * gap
+        gap = table.queries[query * table.n_columns + column]
+        gap -= table.values[row * table.n_columns + column]
+        total += (gap != 0) * 1.0 if table.nominal[column] else gap * gap
     return total
