@@ -1,0 +1,82 @@
+"""Evolve which columns (features) and rows (instances) of a labelled table to keep."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+# Each name is imported on first use, so that `evosel --help` does not wait for scikit-learn.
+_MODULES = {
+    "checks": ["check_count", "check_flag", "check_rate", "check_weight"],
+    "data.layout": ["Layout", "Subsets"],
+    "data.population": ["Population"],
+    "data.problem": ["Problem"],
+    "data.table": ["take", "take_parameters"],
+    "estimators.classifier": ["SubsetClassifier"],
+    "estimators.model": ["SubsetModel", "seeded_clone"],
+    "estimators.selectors": ["FeatureSelector", "InstanceSelector"],
+    "evolution.deap_operators": ["DeapOperator", "from_deap"],
+    "evolution.evaluator": ["FitnessWarning"],
+    "evolution.result": ["Front", "Result"],
+    "evolution.run": ["Run"],
+    "evolution.search": ["select"],
+    "kernels": ["count_correct"],
+    "strategy.hookspecs": ["hookimpl"],
+    "strategy.registry": [
+        "Component",
+        "PluginWarning",
+        "components",
+        "disable",
+        "load_dataset",
+        "plugin_problems",
+        "register",
+    ],
+    "strategy.slots": ["Scheme"],
+    "strategy.strategy": ["Strategy"],
+    "studies": ["Study", "ablate", "bias_check", "estimate"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+_SUBMODULES = ("files", "kernels", "plots", "studies", "testing")
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from evosel.checks import check_count, check_flag, check_rate, check_weight
+    from evosel.data.layout import Layout, Subsets
+    from evosel.data.population import Population
+    from evosel.data.problem import Problem
+    from evosel.data.table import take, take_parameters
+    from evosel.estimators.classifier import SubsetClassifier
+    from evosel.estimators.model import SubsetModel, seeded_clone
+    from evosel.estimators.selectors import FeatureSelector, InstanceSelector
+    from evosel.evolution.deap_operators import DeapOperator, from_deap
+    from evosel.evolution.evaluator import FitnessWarning
+    from evosel.evolution.result import Front, Result
+    from evosel.evolution.run import Run
+    from evosel.evolution.search import select
+    from evosel.kernels import count_correct
+    from evosel.strategy.hookspecs import hookimpl
+    from evosel.strategy.registry import (
+        Component,
+        PluginWarning,
+        components,
+        disable,
+        load_dataset,
+        plugin_problems,
+        register,
+    )
+    from evosel.strategy.slots import Scheme
+    from evosel.strategy.strategy import Strategy
+    from evosel.studies import Study, ablate, bias_check, estimate
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"evosel.{name}")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("evosel")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evosel' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"evosel.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

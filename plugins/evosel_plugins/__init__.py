@@ -1,0 +1,22 @@
+"""evosel's built-in components, for use as objects. Their names come from `hooks`."""
+
+from evosel_plugins.crossovers import (
+    HalfUniformCrossover,
+    OnePointCrossover,
+    TwoPointCrossover,
+    UniformCrossover,
+)
+from evosel_plugins.encodings import Both, Features, Instances
+from evosel_plugins.fitnesses import (
+    Accuracy,
+    AccuracyReduction,
+    HitScorer,
+    NeighborRule,
+    ThreeObjectives,
+    WeightedFitness,
+)
+from evosel_plugins.initializations import RandomBits
+from evosel_plugins.matings import RandomPairs, Roulette, StochasticRemainder, Tournament
+from evosel_plugins.mutations import BiasedMutation, BitFlip, Resample
+from evosel_plugins.restarts import Cataclysm, IncestPrevention, RestartingTruncation
+from evosel_plugins.survivals import Elitism, Truncation

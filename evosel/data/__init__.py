@@ -1,0 +1,1 @@
+"""The table, the subsets of it, and the limits on them."""

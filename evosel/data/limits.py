@@ -1,0 +1,153 @@
+"""Hard limits on every subset: checked against each other here, and enforced here alone."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evosel.checks import check_count
+from evosel.data.layout import Subsets
+from evosel.kernels.repair import repair_features, repair_instances
+
+if TYPE_CHECKING:
+    from evosel.data.problem import Problem
+
+FEATURE_LIMITS = ("min_features", "max_features", "fixed_features", "feature_groups")
+INSTANCE_LIMITS = ("max_instances", "min_per_class")
+
+
+class Limits:
+    """The user's limits for one table, with each absent one at its widest.
+
+    `fixed_features` is a mask, and `feature_groups` a list of arrays of column positions. A group
+    with a fixed member is fixed whole. With `keep_classes`, `min_per_class` is 1 unless given.
+    """
+
+    def __init__(self, problem: "Problem", given: Mapping[str, Any], keep_classes: bool) -> None:
+        for name in given:
+            if name not in FEATURE_LIMITS + INSTANCE_LIMITS:
+                known = ", ".join(FEATURE_LIMITS + INSTANCE_LIMITS)
+                raise TypeError(f"unknown argument {name!r}; the limits are {known}")
+        self.given = {name: value for name, value in given.items() if value is not None}
+        self._on_features = any(name in self.given for name in FEATURE_LIMITS)
+        self._read_feature_limits(problem)
+        self._read_instance_limits(problem, keep_classes)
+        self.active = self._on_features or self._on_instances
+
+    def enforce(self, subsets: Subsets) -> int:
+        """Repair the subsets' masks in place, and return how many needed it."""
+        changed = np.zeros(len(subsets), bool)
+        if self._on_features:
+            low, high = self.min_features, self.max_features
+            repair_features(subsets.features, *self._units, self._fixed, low, high, changed)
+        if self._on_instances:
+            per_class, high = self.min_per_class, self.max_instances
+            repair_instances(subsets.instances, *self._classes, per_class, high, changed)
+        return int(np.count_nonzero(changed))
+
+    def _count(self, name: str, default: int, least: int = 1) -> int:
+        check_count(name, value := self.given.get(name, default), least)
+        return int(value)
+
+    def _read_feature_limits(self, problem: "Problem") -> None:
+        n, names = problem.n_features, problem.feature_names
+        low, high = self._count("min_features", 1, least=0), self._count("max_features", n)
+        self.min_features, self.max_features = max(low, 1), min(high, n)
+        self.fixed_features = np.zeros(n, bool)
+        fixed = self.given.get("fixed_features", [])
+        self.fixed_features[find_columns(fixed, names, "fixed_features")] = True
+        groups = self.given.get("feature_groups", [])
+        groups = groups.values() if isinstance(groups, Mapping) else groups
+        self.feature_groups = [_find_group(group, names) for group in groups]
+        if not self._on_features:
+            return
+        unit_of = np.arange(n)
+        for number, group in enumerate(self.feature_groups, start=n):
+            if (shared := group[unit_of[group] >= n]).size:
+                raise ValueError(f"feature_groups has {names[shared[0]]!r} in two groups")
+            unit_of[group] = number
+            self.fixed_features[group] = self.fixed_features[group].any()
+        self._fixed = np.flatnonzero(self.fixed_features)
+        self._units = _partition(np.flatnonzero(~self.fixed_features), unit_of)
+
+        if low > n:
+            raise ValueError(f"min_features={low} is more than the table's {n} columns")
+        if low > high:
+            raise ValueError(f"min_features={low} is above max_features={high}")
+        if len(self._fixed) > high:
+            whose = "fixed_features" + (", with their feature_groups," * bool(self.feature_groups))
+            raise ValueError(f"{whose} are {len(self._fixed)} columns, above max_features={high}")
+        if not problem.layout.selects_features and high < n:
+            raise ValueError(f"max_features={high} cannot hold: this search keeps all {n} columns")
+        reachable = 1 << len(self._fixed)  # bit t: some choice of units has t columns
+        for size in np.diff(self._units[1]).tolist():
+            reachable |= reachable << size
+        if not (reachable % (2 << self.max_features)) >> self.min_features:
+            raise ValueError(
+                f"no choice of whole feature_groups has between min_features={self.min_features} "
+                f"and max_features={self.max_features} columns"
+            )
+
+    def _read_instance_limits(self, problem: "Problem", keep_classes: bool) -> None:
+        m = problem.n_instances
+        high = self.max_instances = min(self._count("max_instances", m), m)
+        default = int(keep_classes and problem.labels is not None)
+        per_class = self.min_per_class = self._count("min_per_class", default, least=0)
+        self._on_instances = problem.layout.selects_instances and bool(per_class or high < m)
+        if not problem.layout.selects_instances and high < m:
+            raise ValueError(f"max_instances={high} cannot hold: this search keeps all {m} rows")
+        if problem.labels is None and per_class:
+            raise ValueError("min_per_class needs classes, and the estimator is a regressor")
+        labels = np.zeros(m, int) if problem.labels is None else problem.labels
+        self._classes = _partition(np.arange(m), labels)
+        sizes = np.diff(self._classes[1])
+        if per_class > sizes.min():
+            smallest = problem.classes[sizes.argmin()]
+            raise ValueError(
+                f"min_per_class={per_class} is more than the {sizes.min()} rows of class {smallest}"
+            )
+        if per_class * len(sizes) > high:
+            source = "" if "min_per_class" in self.given else " (the default; 0 lets classes go)"
+            raise ValueError(
+                f"min_per_class={per_class}{source} needs {per_class * len(sizes)} rows for "
+                f"{len(sizes)} classes, above max_instances={high}"
+            )
+
+
+def find_columns(wanted: Any, names: list[Any], what: str) -> np.ndarray:
+    """The positions of columns given by name, by position or as a boolean mask."""
+    wanted = [wanted] if isinstance(wanted, str | Integral) else list(wanted)
+    if not wanted:
+        return np.empty(0, np.int64)
+    if all(isinstance(item, bool | np.bool_) for item in wanted):
+        if len(wanted) != len(names):
+            raise ValueError(f"{what} is a mask of {len(wanted)} values, not of {len(names)}")
+        return np.flatnonzero(wanted)
+    position_of = {name: position for position, name in enumerate(names)}
+    uses = Counter(names)
+    positions = []
+    for item in wanted:
+        if uses[item] > 1:
+            raise ValueError(f"{what} names {item!r}, which {uses[item]} columns are called")
+        if item not in position_of and not (isinstance(item, Integral) and 0 <= item < len(names)):
+            near = difflib.get_close_matches(str(item), [str(name) for name in names])
+            hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
+            raise ValueError(f"{what} names {item!r}, which the table does not have{hint}")
+        positions.append(position_of.get(item, item))
+    return np.unique(positions)
+
+
+def _find_group(group: Any, names: list[Any]) -> np.ndarray:
+    if isinstance(group, str) or not isinstance(group, Iterable):
+        raise ValueError(f"feature_groups must be lists of columns, like [['a', 'b']]: {group!r}")
+    return find_columns(group, names, "feature_groups")
+
+
+def _partition(items: np.ndarray, part_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The items ordered by part, and where each part starts."""
+    parts = part_of[items]
+    sizes = np.unique(parts, return_counts=True)[1]
+    return items[np.argsort(parts, kind="stable")], np.concatenate([[0], np.cumsum(sizes)])

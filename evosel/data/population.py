@@ -1,0 +1,119 @@
+"""Genomes with their scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import moocore
+import numpy as np
+
+from evosel.kernels import jit
+from evosel.kernels.bits import count_bits
+
+
+@dataclass(slots=True)
+class Population:
+    """A boolean matrix of `genomes`, one a row, and their `fitness`: higher is always better.
+
+    A subset that is empty or could not be scored has -inf. With several objectives, `objectives`
+    holds them, each to be maximised, and `fitness` is NSGA-II's order (Deb et al., 2002): minus
+    the Pareto rank, plus a fraction that grows with the crowding distance.
+    """
+
+    genomes: np.ndarray
+    fitness: np.ndarray
+    objectives: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, genomes: np.ndarray, scores: np.ndarray) -> "Population":
+        """From scores to maximise: (k,) for one objective, (k, d) for several."""
+        if scores.ndim == 1:
+            return cls(genomes, scores)
+        fitness = np.full(len(scores), -np.inf)
+        if (scored := scores[:, 0] > -np.inf).any():
+            points = scores[scored]
+            ranks = moocore.pareto_rank(points, maximise=True).astype(np.int64)
+            fitness[scored] = _crowding(points, ranks, np.argsort(points.T, kind="stable")) - ranks
+        return cls(genomes, fitness, scores)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """What the population was made of: `objectives` if there are several, else `fitness`."""
+        return self.fitness if self.objectives is None else self.objectives
+
+    def join(self, genomes: np.ndarray, scores: np.ndarray) -> "Population":
+        """This population followed by more genomes."""
+        genomes = np.concatenate((self.genomes, genomes))
+        return Population.of(genomes, np.concatenate((self.scores, scores)))
+
+    def __len__(self) -> int:
+        return len(self.fitness)
+
+    def __getitem__(self, rows: Any) -> "Population":
+        objectives = None if self.objectives is None else self.objectives[rows]
+        return Population(self.genomes.take(rows, axis=0), self.fitness[rows], objectives)
+
+
+def best_so_far(best: Population | None, genomes: np.ndarray, scores: np.ndarray) -> Any:
+    """The winner, or the Pareto front with the winner first; `best` itself if nothing beat it.
+
+    Among equals the genome with fewer bits set wins, and then the earliest found.
+    """
+    if not len(scores):
+        return best
+    if scores.ndim == 1:
+        held, record = (genomes[:0], -np.inf) if best is None else (best.genomes, best.fitness[0])
+        row = _challenger(genomes, scores, held, record)
+        return best if row < 0 else Population(genomes[[row]], scores[[row]])
+    known = 0 if best is None else len(best)
+    points = scores if best is None else np.concatenate((best.scores, scores))
+    on_front = moocore.is_nondominated(points, maximise=True, keep_weakly=True)
+    rows = np.flatnonzero(on_front & (points[:, 0] > -np.inf))
+    rows = rows[np.lexsort(-points[rows].T[::-1])]
+    if len(rows):
+        rows = rows[np.append(True, (points[rows[1:]] != points[rows[:-1]]).any(axis=1))]
+    if not (rows >= known).any():
+        return best
+    genomes = genomes if best is None else np.concatenate((best.genomes, genomes))
+    return Population(genomes[rows], np.zeros(len(rows)), points[rows])
+
+
+@jit
+def _challenger(genomes: np.ndarray, scores: np.ndarray, held: np.ndarray, record: float) -> int:
+    """The row that takes the record from the genome in `held`, if any; else -1."""
+    winner, fewest = -1, count_bits(held)[0] if len(held) else 0
+    for row in range(len(scores)):
+        if scores[row] >= record:
+            size = count_bits(genomes[row : row + 1])[0]
+            if scores[row] > record or size < fewest:
+                winner, record, fewest = row, scores[row], size
+    return winner
+
+
+@jit
+def _crowding(points: np.ndarray, ranks: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Crowding distances within each rank, mapped to [0, 1): 0.9 for a front's extremes."""
+    count, n_objectives = points.shape
+    crowding = np.zeros(count)
+    previous = np.empty(count, np.int64)  # by rank: the last point met
+    for objective in range(n_objectives):
+        order = orders[objective]
+        span = points[order[-1], objective] - points[order[0], objective]
+        if span == 0:
+            continue
+        for rank in range(count):
+            previous[rank] = -1
+        for point in order:
+            before = previous[ranks[point]]
+            if before < 0:
+                crowding[point] = np.inf
+            else:
+                gap = (points[point, objective] - points[before, objective]) / span
+                crowding[point] += gap
+                crowding[before] += gap
+            previous[ranks[point]] = point
+        for last in previous:
+            if last >= 0:
+                crowding[last] = np.inf
+    for point in range(count):
+        crowding[point] = min(0.8 * crowding[point] / n_objectives, 0.9)
+    return crowding

@@ -1,0 +1,118 @@
+"""The user's own table and labels: checked, and cut without changing their type."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+# A DataFrame, a 2-D NumPy array, or a SciPy sparse matrix or array.
+Table = Any
+
+_MANY_CLASSES = 20
+
+
+def as_table(X: Any, name: str = "X") -> Table:
+    """`X` as a non-empty table with the user's values."""
+    if sparse.issparse(X):
+        X = X if X.format in ("csr", "csc") or X.ndim != 2 else X.tocsr()
+    elif not isinstance(X, pd.DataFrame):
+        X = _as_array(X)
+    if X.ndim != 2:
+        raise ValueError(
+            f"{name} must be a table of rows and columns, not {X.ndim}-D. "
+            "Reshape your data: reshape(-1, 1) for one column, reshape(1, -1) for one row"
+        )
+    for size, what in zip(X.shape, ("sample(s)", "feature(s)"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"{name} has 0 {what} (shape={X.shape}) while a minimum of 1 is required."
+            )
+    if any(dtype.kind == "c" for dtype in set(X.dtypes if hasattr(X, "iloc") else [X.dtype])):
+        raise ValueError(f"Complex data not supported in {name}")
+    return X
+
+
+def as_column(values: Any, n_rows: int, name: str = "y") -> np.ndarray:
+    """One value a row, with no gaps, as an array."""
+    if values is None:
+        raise ValueError(f"evosel requires {name} to be passed, but the target {name} is None")
+    column = _as_array(values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise ValueError(f"{name} must hold one value a row, but its shape is {column.shape}")
+    if len(column) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but {name} has {len(column)}")
+    if (gaps := np.flatnonzero(pd.isna(column))).size:
+        raise ValueError(f"{name} is missing (NaN) in {gaps.size} rows, first in row {gaps[0]}")
+    if column.dtype.kind == "f" and np.isinf(column).any():
+        raise ValueError(f"{name} holds an infinite value in row {np.isinf(column).argmax()}")
+    return column
+
+
+def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    labels, _ = pd.factorize(y, sort=True)
+    _, first_rows, sizes = np.unique(labels, return_index=True, return_counts=True)
+    classes = y[first_rows]
+    if _is_continuous(classes, sizes):
+        raise ValueError(
+            f"Unknown label type: y is continuous ({len(classes)} distinct numbers in {len(y)} "
+            "rows), and this search needs classes. To select for regression, give a regressor as "
+            "`estimator`; if the numbers do name classes, make them text"
+        )
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes[0]}: selection needs at least two")
+    return classes, labels.astype(np.int64)
+
+
+def take(X: Table, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Table:
+    """Those rows and columns (masks or positions) of a table or a column, in its own type."""
+    if isinstance(X, list | tuple):
+        X = _as_array(X)
+    indexed = (lambda table: table.iloc) if hasattr(X, "iloc") else (lambda table: table)
+    if rows is not None:
+        X = indexed(X)[rows]
+    return X if columns is None else indexed(X)[:, columns]
+
+
+def take_parameters(parameters: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
+    """Fit parameters for those rows: any with one value a row, such as weights, is cut."""
+    return {
+        name: take(value if hasattr(value, "iloc") else np.asarray(value), rows)
+        if np.shape(value)[:1] == (n_rows,)
+        else value
+        for name, value in parameters.items()
+    }
+
+
+def column_names(X: Table) -> list[Any]:
+    """A DataFrame's column names; positions for any other table."""
+    return X.columns.tolist() if isinstance(X, pd.DataFrame) else list(range(X.shape[1]))
+
+
+def check_same_columns(X: Table, names: list[Any], what: str) -> None:
+    """Refuse a table whose columns are not the training table's."""
+    if X.shape[1] != len(names):
+        raise ValueError(f"{what} has {X.shape[1]} columns, but training had {len(names)}")
+    if isinstance(X, pd.DataFrame) and names != list(range(len(names))):
+        for given, known in zip(column_names(X), names, strict=True):
+            if given != known:
+                raise ValueError(f"{what} has the column {given!r} where training had {known!r}")
+
+
+def _as_array(values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    # NumPy would turn the numbers of a mixed list into text.
+    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def _is_continuous(classes: np.ndarray, sizes: np.ndarray) -> bool:
+    if pd.api.types.infer_dtype(classes) not in ("floating", "integer", "mixed-integer-float"):
+        return False
+    # Whole numbers that often stand alone are measurements too, such as prices or ages.
+    mostly_alone = len(classes) > _MANY_CLASSES and 3 * np.sum(sizes == 1) > len(classes)
+    return bool(mostly_alone or np.any(classes.astype(float) % 1))

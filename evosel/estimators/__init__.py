@@ -1,0 +1,1 @@
+"""Models trained on a subset, and the scikit-learn estimators."""

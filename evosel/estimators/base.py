@@ -1,0 +1,157 @@
+"""What the three estimators share: their parameters, metadata routing, and the call to `select`."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS
+from evosel.data.table import as_table
+from evosel.evolution.run import Run
+from evosel.evolution.search import select
+from evosel.strategy.parameters import split_changes
+from evosel.strategy.strategy import Strategy
+
+# scikit-learn reads parameters from __init__, which dataclass writes; repr and eq stay its own.
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class FeatureLimits:
+    min_features: int | None = None
+    max_features: int | None = None
+    fixed_features: Any = None
+    feature_groups: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class InstanceLimits:
+    max_instances: int | None = None
+    min_per_class: int | None = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Searcher(CallbackSupportMixin, BaseEstimator):
+    """An estimator whose `fit` is one call to `select`."""
+
+    random_state: Any = None
+    n_jobs: int | None = None
+    progress: bool = False
+
+    _only: ClassVar[str | None] = None
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    @with_callbacks
+    def fit(self, X: Any, y: Any, groups: Any = None, **fit_params: Any) -> Self:
+        """Search for a subset.
+
+        Rows of one of `groups` never score each other. `fit_params`, such as `sample_weight`, go
+        to the estimator's `fit`, cut to its rows. After Ctrl-C the estimator is fitted with the
+        best subset so far, and the interrupt goes on, so that a grid search stops too.
+        """
+        context = self._init_callback_context(max_subtasks=None)
+        X = as_table(X)
+        validate_data(self, X, skip_check_array=True)
+        if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        strategy, estimator = self._strategy(), self._model
+        fit_params = self._route(fit_params)
+        if (
+            fit_params
+            and estimator is None
+            and getattr(strategy.fitness, "estimator", None) is None
+        ):
+            raise TypeError(
+                f"{', '.join(fit_params)} would go to `estimator`, and there is none: "
+                "the nearest-neighbour rule takes no fit parameters"
+            )
+
+        def report(run: Run) -> bool:
+            task = context.subcontext(task_name="generation")
+            task.call_on_fit_task_begin(estimator=self, X=X, y=y)
+            return task.call_on_fit_task_end(estimator=self, X=X, y=y)
+
+        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
+        self.result_ = select(
+            X,
+            y,
+            strategy,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+            groups=groups,
+            estimator=estimator,
+            fit_params=fit_params,
+            only=self._only,
+            callbacks=[report] if getattr(self, "_skl_callbacks", None) else [],
+            progress=self.progress,
+            **{name: getattr(self, name, None) for name in FEATURE_LIMITS + INSTANCE_LIMITS},
+        )
+        self._finish(X, y, fit_params)
+        if self.result_.interrupted:
+            raise KeyboardInterrupt
+        context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. `strategy__...` also works where the strategy is a preset's name."""
+        inside = split_changes(params)[1].get("strategy")
+        super().set_params(**{k: v for k, v in params.items() if not k.startswith("strategy__")})
+        if inside:
+            # A copy: the caller's Strategy may be another estimator's too.
+            self.strategy: Any = Strategy.of(self.strategy).replace(**inside)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """`groups` is for the search; all else goes to the estimator's `fit` and to a scorer."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        if self._model is not None:
+            router.add(
+                estimator=self._model,
+                method_mapping=MethodMapping().add(caller="fit", callee="fit"),
+            )
+        if hasattr(scoring := getattr(self, "scoring", None), "get_metadata_routing"):
+            router.add(
+                scoring=scoring, method_mapping=MethodMapping().add(caller="fit", callee="score")
+            )
+        return router
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        if self._model is not None:
+            inner = get_tags(self._model).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+        return tags
+
+    @property
+    def _model(self) -> Any:
+        return vars(self)["estimator"]
+
+    def _strategy(self) -> Strategy:
+        return Strategy.of(self.strategy)
+
+    def _finish(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
+        """Set the fitted attributes that follow from `result_`."""
+        raise NotImplementedError
+
+    def _route(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        if not (metadata and get_config()["enable_metadata_routing"]):
+            return {name: value for name, value in metadata.items() if value is not None}
+        routed = process_routing(self, "fit", **metadata)
+        for_scorer = routed.get("scoring", {}).get("score", {})
+        for_model = routed.get("estimator", {}).get("fit", {})
+        return {**for_model, **{f"scoring__{name}": value for name, value in for_scorer.items()}}
+
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = as_table(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return X

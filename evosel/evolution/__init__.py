@@ -1,0 +1,1 @@
+"""The search: one loop on a DEAP toolbox, and what surrounds it."""

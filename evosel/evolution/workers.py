@@ -1,0 +1,123 @@
+"""Spreads one batch of subsets over joblib workers, when the batch is worth it."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import cloudpickle
+import joblib
+import numpy as np
+
+from evosel.data.layout import Subsets
+
+# A `Parallel` call costs about 10 ms, and processes must also be started and sent the table.
+_WORTH_THREADS_SECONDS = 0.04
+_WORTH_PROCESSES_SECONDS = 0.1
+# Compiled code and threads cannot be interrupted, so no one call is given more work than this.
+_LONGEST_CALL_SECONDS = 0.5
+
+_received: dict[str, Any] = {}
+
+
+class Workers:
+    """Runs `score(subsets, floor)` piece by piece. The clock sizes the pieces, never the scores."""
+
+    def __init__(self, score: Callable[..., np.ndarray], n_jobs: int | None, threads: bool) -> None:
+        self._score = score
+        self._parcel = Parcel(score)
+        self._threads = threads
+        self.use(n_jobs)
+        self._worth = _WORTH_THREADS_SECONDS if threads else _WORTH_PROCESSES_SECONDS
+        self._seconds_each: float | None = None
+        self._session: ExitStack | None = None
+        self._pool: joblib.Parallel | None = None
+
+    def use(self, n_jobs: int | None) -> None:
+        """Set the number of workers, by joblib's convention."""
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be a whole number other than 0, or None: {n_jobs!r}")
+        self._n_jobs, self._count = n_jobs, joblib.effective_n_jobs(n_jobs)
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Keep the workers, and their copy of the table, from one batch to the next."""
+        try:
+            with ExitStack() as self._session:
+                yield
+        finally:
+            self._session = self._pool = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (self._score, 1, self._threads)  # inside a worker, start no more
+
+    def pieces(self, subsets: Subsets, floor: float | None) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each piece's place in the batch, with its scores."""
+        start, total = 0, len(subsets)
+        while start < total:
+            each = self._seconds_each
+            size = 1 if each is None else int(_LONGEST_CALL_SECONDS / each) or 1
+            spread = each is not None and self._count > 1 and total - start > 1
+            spread = spread and (each or 0) * (total - start) > self._worth
+            stop = min(total, start + size * (2 * self._count if spread else 1))
+            piece = subsets if stop - start == total else subsets[start:stop]
+            if spread:
+                scores, seconds = self._spread(piece, floor)
+            else:
+                scores, seconds = _timed(self._score, piece, floor)
+            self._seconds_each = max(seconds / (stop - start), 1e-9)
+            yield slice(start, stop), scores
+            start = stop
+
+    def _spread(self, subsets: Subsets, floor: float | None) -> tuple[np.ndarray, float]:
+        pool = self._pool or joblib.Parallel(
+            self._n_jobs,
+            prefer="threads" if self._threads else None,
+            batch_size=1,
+            pre_dispatch="all",
+        )
+        if self._session is not None and self._pool is None:
+            self._pool = self._session.enter_context(pool)
+        tasks = min(len(subsets), 4 * self._count)
+        edges = np.linspace(0, len(subsets), tasks + 1).round().astype(int)
+        done = pool(
+            joblib.delayed(_timed)(self._parcel, subsets[start:stop], floor)
+            for start, stop in pairwise(edges)
+        )
+        return np.concatenate([scores for scores, _ in done]), sum(seconds for _, seconds in done)
+
+
+class Parcel:
+    """A function that is pickled once, and unpickled once in each worker.
+
+    Its bytes travel as an array, which joblib memory-maps or scatters once if it is large.
+    """
+
+    def __init__(self, function: Callable[..., np.ndarray]) -> None:
+        self._function = function
+        self._packed: tuple[str, np.ndarray] | None = None
+
+    def __call__(self, *arguments: Any) -> np.ndarray:
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._packed is None:
+            content = np.frombuffer(cloudpickle.dumps(self._function), np.uint8)
+            self._packed = uuid.uuid4().hex, content
+        return _unpack, self._packed
+
+
+def _unpack(token: str, content: np.ndarray) -> Any:
+    function = _received.get(token)
+    if function is None:
+        _received.clear()
+        function = _received[token] = cloudpickle.loads(content.data)
+    return function
+
+
+def _timed(score: Any, subsets: Subsets, floor: float | None) -> tuple[np.ndarray, float]:
+    began = time.perf_counter()
+    return score(subsets, floor), time.perf_counter() - began

@@ -1,0 +1,117 @@
+"""Digests of data and settings, so that stored work is reused only for the very same job."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from functools import partial
+from types import CodeType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+_SCALARS = (str, bytes, int, float, complex, type(None), range, slice, type(...))
+
+
+def fingerprint(value: Any) -> str:
+    """A digest of tables, components, models and containers of them, the same in any process.
+
+    Code in an installed package counts by its name. The user's own scripts and notebooks change
+    from run to run, so their code counts by its bytecode, and by the global values that it reads.
+    """
+    digest = hashlib.sha256()
+    for part in _parts(value, ()):
+        digest.update(part.encode(errors="backslashreplace") if isinstance(part, str) else part)
+        digest.update(b"\0")
+    return digest.hexdigest()[:32]
+
+
+def _parts(value: Any, outer: tuple[int, ...]) -> Iterator[Any]:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, _SCALARS):
+        yield repr(value)
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        yield f"{value.dtype.name}{value.shape}"
+        yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+    elif isinstance(value, np.ndarray):
+        yield repr(value.tolist())
+    elif id(value) not in outer:
+        yield "("
+        for item in _contents(value):
+            yield from _parts(item, (*outer, id(value)))
+        yield ")"
+
+
+def _contents(value: Any) -> list[Any]:
+    if isinstance(value, pd.DataFrame):
+        is_number = np.array([isinstance(d, np.dtype) and d.kind in "iuf" for d in value.dtypes])
+        others = [value.iloc[:, at] for at in np.flatnonzero(~is_number)]
+        return [value.columns, is_number, value.iloc[:, is_number].to_numpy(), *others]
+    if isinstance(value, pd.Series | pd.Index):
+        return [np.asarray(value), isinstance(value.dtype, pd.CategoricalDtype)]
+    if sparse.issparse(value):
+        value = value.tocsr()
+        return [value.shape, value.data, value.indices, value.indptr]
+    if isinstance(value, Mapping):
+        return sorted(value.items(), key=lambda item: repr(item[0]))
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if inspect.ismethod(value):
+        return [value.__func__, value.__self__]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    if inspect.ismodule(value):
+        return [value.__name__]
+    if inspect.isclass(value) or hasattr(value, "__qualname__"):
+        return _definition(value)
+    if hasattr(value, "get_params"):
+        return [type(value), value.get_params(deep=False)]
+    if isinstance(value, np.random.RandomState):
+        return [value.get_state()]
+    if isinstance(value, np.random.Generator):
+        return [value.bit_generator.state]
+    if hasattr(value, "__dataclass_fields__"):
+        return [
+            type(value),
+            {name: getattr(value, name, None) for name in value.__dataclass_fields__},
+        ]
+    return [type(value), vars(value) if hasattr(value, "__dict__") else repr(value)]
+
+
+def _definition(value: Any) -> list[Any]:
+    module = getattr(value, "__module__", None) or ""
+    package = module.partition(".")[0]
+    # A built-in may move between the modules of its package.
+    contents: list[Any] = [package, value.__qualname__]
+    source = getattr(sys.modules.get(module), "__file__", None) or ""
+    installed = (
+        package in ("evosel", "evosel_plugins", *sys.stdlib_module_names) or "-packages" in source
+    )
+    if installed and module != "__main__" and "<" not in value.__qualname__:
+        return contents
+    if inspect.isclass(value):
+        members = {name: item for name, item in vars(value).items() if _is_written(name, item)}
+        return [*contents, value.__bases__, members]
+    if not inspect.isfunction(value):
+        return contents
+    scope = inspect.getclosurevars(value)
+    # A global list or dict is more likely a record that the function keeps than a setting.
+    settings = {
+        name: item
+        for name, item in {**scope.globals, **scope.nonlocals}.items()
+        if isinstance(item, (*_SCALARS, tuple, np.ndarray, np.generic)) or inspect.isfunction(item)
+    }
+    return [*contents, value.__code__, value.__defaults__, value.__kwdefaults__, settings]
+
+
+def _is_written(name: str, member: Any) -> bool:
+    if name.startswith("__"):
+        return name == "__call__"
+    return inspect.isfunction(member) or isinstance(member, _SCALARS)

@@ -1,0 +1,66 @@
+"""Compiled steps on boolean matrices, one genome or mask a row.
+
+Passing a NumPy Generator into compiled code costs more than these steps do, so those that need
+chance take one integer seed and draw from SplitMix64 (Steele, Lea and Flood, 2014).
+"""
+
+import math
+
+import numpy as np
+
+from evosel.kernels.compiler import jit
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    """A seed for one compiled call."""
+    return int(rng.bit_generator.random_raw()) >> 1
+
+
+@jit
+def uniform(seed: int, position: int) -> float:
+    """The number at `position` of the stream `seed`, uniform on [0, 1)."""
+    z = np.uint64(seed) + np.uint64(position + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@jit
+def count_bits(masks: np.ndarray) -> np.ndarray:
+    """The set bits of each row."""
+    counts = np.empty(masks.shape[0], np.int64)
+    for row in range(masks.shape[0]):
+        total = 0
+        for column in range(masks.shape[1]):
+            total += masks[row, column]
+        counts[row] = total
+    return counts
+
+
+@jit
+def flip_bits(
+    genomes: np.ndarray, out: np.ndarray, start: int, stop: int, drop: float, add: float, seed: int
+) -> None:
+    """In columns start:stop of `out`, clear the genomes' ones at rate `drop`, set zeros at `add`.
+
+    The gaps between hits are geometric, so the cost follows the rates and not the size.
+    """
+    width = stop - start
+    cells = genomes.shape[0] * width
+    drawn = 0
+    for value in range(2):
+        rate = drop if value else add
+        if rate <= 0:
+            continue
+        scale = 1 / math.log1p(-rate) if rate < 1 else 0.0
+        row, column = 0, -1
+        while cells:
+            column += 1 + int(min(math.log(1 - uniform(seed, drawn)) * scale, cells))
+            drawn += 1
+            if column >= width:
+                row += column // width
+                column %= width
+                if row >= genomes.shape[0]:
+                    break
+            if genomes[row, start + column] == value:
+                out[row, start + column] = not value

@@ -1,0 +1,1 @@
+"""Strategies, their components, and the registry that names them."""

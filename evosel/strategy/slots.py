@@ -1,0 +1,63 @@
+"""Turns what a user puts in a slot, a name or an object, into a component."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evosel.strategy.parameters import REQUIRED, signature_of, suggest, with_parameters
+from evosel.strategy.registry import lookup
+
+OPTIONAL_SLOTS = ("crossover", "mutation", "improvement", "adaptation")
+
+
+@dataclass
+class Scheme:
+    """A selection scheme: who mates, and who survives. Each half is a name or an object."""
+
+    mating: Any = "random_pairs"
+    survival: Any = "truncation"
+
+    def __post_init__(self) -> None:
+        self.mating = make("mating", self.mating)
+        self.survival = make("survival", self.survival)
+
+
+def make(kind: str, spec: Any) -> Any:
+    """A component from a registered name, a dict of `name` and parameters, a class or an object."""
+    if kind in OPTIONAL_SLOTS and (spec is None or (isinstance(spec, str) and spec == "none")):
+        return None
+    if isinstance(spec, str):
+        spec = {"name": spec}
+    if isinstance(spec, Mapping):
+        parameters = dict(spec)
+        if "name" in parameters:
+            spec = _build(kind, lookup(kind, parameters.pop("name")).factory, parameters)
+        elif kind == "selection":
+            spec = _build(kind, Scheme, parameters)
+        else:
+            raise ValueError(f"the {kind} {parameters} needs a 'name'")
+    elif inspect.isclass(spec):
+        spec = spec()
+    if kind == "preset" or (kind == "selection" and isinstance(spec, Scheme)):
+        return spec
+    if not (callable(spec) or (kind == "fitness" and hasattr(spec, "bind"))):
+        raise TypeError(f"{kind} must be a registered name or a component, not {spec!r}")
+    if kind == "selection":  # one half alone gets the partner that leaves the pressure to it
+        ranks = getattr(spec, "ranks", False)
+        return Scheme("random_pairs", spec) if ranks else Scheme(spec, "elitism")
+    return spec
+
+
+def _build(kind: str, factory: Any, parameters: dict[str, Any]) -> Any:
+    if not (inspect.isclass(factory) or inspect.isfunction(factory)):
+        return with_parameters(factory, parameters)
+    known = signature_of(factory)
+    if inspect.isfunction(factory) and any(default is REQUIRED for default in known.values()):
+        return with_parameters(factory, parameters)
+    for name in parameters:
+        if name not in known and not getattr(factory, "takes_any_parameter", False):
+            raise ValueError(
+                f"the {kind} {factory.__name__} has no parameter {name!r}.{suggest(name, known)}"
+            )
+    return factory(**parameters)

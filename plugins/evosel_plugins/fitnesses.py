@@ -1,0 +1,190 @@
+"""Fitnesses that count the rows which the nearest kept rows classify correctly."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from evosel import Problem, Subsets, check_count, check_flag, check_rate, check_weight
+from evosel.kernels import jit
+
+# Below this many terms for the whole table, a subset of it is scored faster than looked up.
+_CHEAP_TERMS = 500_000
+_VOTES_AT_ONCE = 2**22
+
+
+@dataclass
+class NeighborRule:
+    """How hits are counted: on the validation rows if there are any, else on the training rows.
+
+    With `leave_one_out` a row is never its own neighbour (Ishibuchi et al., equation 8); without,
+    it is (equation 7). With `balanced`, each class counts as much as any other.
+    """
+
+    _: KW_ONLY
+    n_neighbors: int = 1
+    balanced: bool = False
+    leave_one_out: bool = True
+
+    def __post_init__(self) -> None:
+        check_count("n_neighbors", self.n_neighbors)
+        check_flag("balanced", self.balanced)
+        check_flag("leave_one_out", self.leave_one_out)
+
+
+@dataclass
+class WeightedFitness(NeighborRule):
+    """w_perf x hits - w_features x features - w_instances x rows (Ishibuchi et al., equation 9)."""
+
+    w_perf: float = 5.0
+    w_features: float = 1.0
+    w_instances: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in "w_perf", "w_features", "w_instances":
+            check_weight(name, getattr(self, name))
+
+    def bind(self, problem: Problem) -> "LinearScorer":
+        return LinearScorer(self, problem, (self.w_perf, 1, self.w_features, self.w_instances, 0))
+
+
+@dataclass
+class Accuracy(NeighborRule):
+    """Nearest-neighbour accuracy in percent, and nothing else (Prakash and Murty)."""
+
+    def bind(self, problem: Problem) -> "LinearScorer":
+        return LinearScorer(self, problem, (100, len(problem.scored_labels), 0, 0, 0))
+
+
+@dataclass
+class AccuracyReduction(NeighborRule):
+    """alpha x percent correct + (1 - alpha) x percent dropped (Cano, Herrera and Lozano, 2003).
+
+    The percentage dropped is the mean over the axes that the encoding selects.
+    """
+
+    alpha: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_rate("alpha", self.alpha)
+
+    def bind(self, problem: Problem) -> "LinearScorer":
+        layout, reward = problem.layout, 100 * (1 - self.alpha)
+        share = reward / max(layout.selects_features + layout.selects_instances, 1)
+        per_feature = share * layout.selects_features / problem.n_features
+        per_instance = share * layout.selects_instances / problem.n_instances
+        terms = 100 * self.alpha, len(problem.scored_labels), per_feature, per_instance, reward
+        return LinearScorer(self, problem, terms)
+
+
+@dataclass
+class ThreeObjectives(NeighborRule):
+    """Percent correct, features and rows, kept apart (Ishibuchi et al., equation 6)."""
+
+    objectives: ClassVar[dict[str, int]] = {"accuracy": 1, "features": -1, "instances": -1}
+
+    def bind(self, problem: Problem) -> "ObjectivesScorer":
+        return ObjectivesScorer(self, problem)
+
+
+class HitScorer:
+    """A `NeighborRule` bound to one table: the base of a scorer that builds on hits."""
+
+    releases_gil = True
+
+    def __init__(self, rule: NeighborRule, problem: Problem) -> None:
+        self.rule, self._truth = rule, problem.scored_labels
+        self.n_scored = len(self._truth)
+        self._neighbors = problem.neighbors(rule.leave_one_out)
+        terms = self.n_scored * problem.n_instances * problem.n_features
+        self.cheap = problem.layout.selects_instances and terms < _CHEAP_TERMS
+
+    def hits(self, subsets: Subsets, needed: np.ndarray | None = None) -> np.ndarray:
+        """Each subset's hits. One that cannot reach its `needed` may get -1 instead."""
+        if self.rule.n_neighbors == 1 and not self.rule.balanced and not subsets.settings:
+            return self._neighbors.count(subsets.features, subsets.instances, needed)
+        return self._votes_won(subsets, self.rule.balanced)
+
+    def accuracy(self, subsets: Subsets) -> np.ndarray:
+        """The plain fraction correct."""
+        hits = (
+            self._votes_won(subsets, balanced=False) if self.rule.balanced else self.hits(subsets)
+        )
+        return hits / self.n_scored
+
+    def _votes_won(self, subsets: Subsets, balanced: bool) -> np.ndarray:
+        _, classes, sizes = np.unique(self._truth, return_inverse=True, return_counts=True)
+        worth = (self.n_scored / len(sizes) / sizes)[classes] if balanced else 1.0
+        chosen = subsets.settings.get("n_neighbors", np.full(len(subsets), self.rule.n_neighbors))
+        hits = np.empty(len(subsets))
+        for n_neighbors in np.unique(chosen):
+            alike = np.flatnonzero(chosen == n_neighbors)
+            for rows in np.array_split(
+                alike, math.ceil(len(alike) * self.n_scored / _VOTES_AT_ONCE)
+            ):
+                votes, _ = self._neighbors.vote(
+                    subsets.features[rows], subsets.instances[rows], int(n_neighbors)
+                )
+                hits[rows] = ((votes == self._truth) * worth).sum(axis=1)
+        return hits
+
+
+class LinearScorer(HitScorer):
+    """gain x hits / divisor - per_feature x features - per_instance x rows + offset."""
+
+    def __init__(self, rule: NeighborRule, problem: Problem, terms: tuple[float, ...]) -> None:
+        super().__init__(rule, problem)
+        self.terms = np.array(terms, float)
+
+    def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
+        needed = None
+        if floor is not None and floor > -math.inf and self.terms[0]:
+            needed = _hits_needed(self.terms, *subsets.sizes, floor, self.n_scored)
+        return _linear(self.terms, self.hits(subsets, needed).astype(float), *subsets.sizes)
+
+
+class ObjectivesScorer(HitScorer):
+    """Percent correct, features and rows, side by side."""
+
+    def __call__(self, subsets: Subsets) -> np.ndarray:
+        return np.array((100 * self.hits(subsets) / self.n_scored, *subsets.sizes)).T
+
+
+@jit
+def _linear(
+    terms: np.ndarray, hits: np.ndarray, features: np.ndarray, instances: np.ndarray
+) -> np.ndarray:
+    gain, divisor, per_feature, per_instance, offset = (
+        terms[0],
+        terms[1],
+        terms[2],
+        terms[3],
+        terms[4],
+    )
+    for row in range(len(hits)):
+        cost = per_feature * features[row] + per_instance * instances[row]
+        hits[row] = gain * hits[row] / divisor - cost + offset if hits[row] >= 0 else -np.inf
+    return hits
+
+
+@jit
+def _hits_needed(
+    terms: np.ndarray, features: np.ndarray, instances: np.ndarray, floor: float, most: int
+) -> np.ndarray:
+    """The fewest hits that reach the floor, rounded down a little so that a tie is never lost."""
+    gain, divisor, per_feature, per_instance, offset = (
+        terms[0],
+        terms[1],
+        terms[2],
+        terms[3],
+        terms[4],
+    )
+    needed = np.empty(len(features), np.int64)
+    for row in range(len(needed)):
+        cost = per_feature * features[row] + per_instance * instances[row]
+        exact = (floor + cost - offset - 1e-12 * (abs(floor) + cost + offset)) * divisor / gain
+        needed[row] = math.ceil(min(max(exact, 0.0), most + 1.0))
+    return needed

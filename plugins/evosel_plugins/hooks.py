@@ -1,0 +1,145 @@
+"""Registers the built-ins, through the same hooks and entry point as any other plugin."""
+
+from typing import Any
+
+from evosel import DeapOperator, hookimpl
+from evosel_plugins import (
+    crossovers,
+    datasets,
+    encodings,
+    exhaustive,
+    fitnesses,
+    initializations,
+    matings,
+    mutations,
+    presets,
+    restarts,
+    selections,
+    survivals,
+)
+from evosel_plugins.auto import AUTO_COMPONENTS, auto
+
+
+@hookimpl
+def evosel_encodings() -> dict[str, Any]:
+    return {
+        "features": encodings.Features,
+        "instances": encodings.Instances,
+        "both": encodings.Both,
+    }
+
+
+@hookimpl
+def evosel_initializations() -> dict[str, Any]:
+    return {
+        "random": initializations.RandomBits,
+        "enumerate": exhaustive.Enumerate,
+        **AUTO_COMPONENTS["initialization"],
+    }
+
+
+@hookimpl
+def evosel_selections() -> dict[str, Any]:
+    return {
+        "random_pair_truncation": selections.RandomPairTruncation,
+        "stochastic_remainder_elitism": selections.StochasticRemainderElitism,
+        "roulette_elitism": selections.RouletteElitism,
+        "tournament": selections.TournamentElitism,
+        "tournament_truncation": selections.TournamentTruncation,
+        "incest_prevention_restart": selections.IncestPreventionRestart,
+        **AUTO_COMPONENTS["selection"],
+    }
+
+
+@hookimpl
+def evosel_matings() -> dict[str, Any]:
+    return {
+        "random_pairs": matings.RandomPairs,
+        "tournament": matings.Tournament,
+        "roulette": matings.Roulette,
+        "stochastic_remainder": matings.StochasticRemainder,
+        "incest_prevention": restarts.IncestPrevention,
+        "deap": DeapOperator,
+        **AUTO_COMPONENTS["mating"],
+    }
+
+
+@hookimpl
+def evosel_survivals() -> dict[str, Any]:
+    return {
+        "truncation": survivals.Truncation,
+        "elitism": survivals.Elitism,
+        "restarting_truncation": restarts.RestartingTruncation,
+        "deap": DeapOperator,
+        **AUTO_COMPONENTS["survival"],
+    }
+
+
+@hookimpl
+def evosel_crossovers() -> dict[str, Any]:
+    return {
+        "uniform": crossovers.UniformCrossover,
+        "one_point": crossovers.OnePointCrossover,
+        "two_point": crossovers.TwoPointCrossover,
+        "half_uniform": crossovers.HalfUniformCrossover,
+        "deap": DeapOperator,
+        **AUTO_COMPONENTS["crossover"],
+    }
+
+
+@hookimpl
+def evosel_mutations() -> dict[str, Any]:
+    return {
+        "bit_flip": mutations.BitFlip,
+        "biased": mutations.BiasedMutation,
+        "resample": mutations.Resample,
+        "cataclysm": restarts.Cataclysm,
+        "enumerate": exhaustive.Enumerate,
+        "deap": DeapOperator,
+        **AUTO_COMPONENTS["mutation"],
+    }
+
+
+@hookimpl
+def evosel_improvements() -> dict[str, Any]:
+    return {**AUTO_COMPONENTS["improvement"]}
+
+
+@hookimpl
+def evosel_fitnesses() -> dict[str, Any]:
+    return {
+        "weighted": fitnesses.WeightedFitness,
+        "accuracy": fitnesses.Accuracy,
+        "accuracy_reduction": fitnesses.AccuracyReduction,
+        "three_objectives": fitnesses.ThreeObjectives,
+        **AUTO_COMPONENTS["fitness"],
+    }
+
+
+@hookimpl
+def evosel_adaptations() -> dict[str, Any]:
+    return {"exhaust": exhaustive.Exhaust, **AUTO_COMPONENTS["adaptation"]}
+
+
+@hookimpl
+def evosel_presets() -> dict[str, Any]:
+    return {
+        "auto": auto,
+        "ishibuchi": presets.ishibuchi,
+        "prakash": presets.prakash,
+        "exhaustive": presets.exhaustive,
+        "chc": presets.chc,
+        "nsga2": presets.nsga2,
+        "random": presets.random,
+    }
+
+
+@hookimpl
+def evosel_datasets() -> dict[str, Any]:
+    return {
+        "iris": datasets.iris,
+        "wine": datasets.wine,
+        "breast_cancer": datasets.breast_cancer,
+        "digits": datasets.digits,
+        "waveform": datasets.waveform,
+    }
