@@ -1,0 +1,149 @@
+"""From a file to features and labels."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evosel.files import parquet
+from evosel.files.arff import open_arff
+from evosel.files.columns import text_column
+from evosel.files.delimited import Delimited, open_delimited
+from evosel.files.features import read_features
+from evosel.files.names import find_column, find_columns, unique_names
+from evosel.files.numbers import GAPS
+from evosel.files.options import ReadOptions
+from evosel.files.source import OTHER_FORMATS, Source, format_of
+from evosel.files.text import load_text
+
+
+@dataclass(frozen=True)
+class FileTable:
+    """A file's features and labels.
+
+    Attributes:
+        X: Numbers as float64, dates as datetimes, the rest as text, and gaps as NaN.
+            Its index is the zero-based data row number.
+        y: The labels, with the same index.
+        notes: What was assumed, set aside or left out, as sentences.
+        positions: Each column's zero-based position in the file, by name.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series
+    notes: list[str]
+    positions: dict[str, int] = field(repr=False)
+    path: Path
+    options: ReadOptions = field(repr=False)
+    source: Source = field(repr=False)
+
+
+def read_table(
+    path: str | os.PathLike[str], target: str | int | None = None, **options: Any
+) -> FileTable:
+    """Read CSV, TSV or ARFF, plain or gzipped, or Parquet.
+
+    `target` is the label's column, by name or by number from 1; by default the last one.
+    `options` are the fields of `ReadOptions`. What a file leaves in doubt is a ValueError that
+    names the place and the option that settles it.
+    """
+    known = [option.name for option in fields(ReadOptions)]
+    for name in options.keys() - known:
+        near = difflib.get_close_matches(name, known) or known
+        raise ValueError(f"unknown reading option {name!r}; try {', '.join(near)}")
+    settings, file = ReadOptions(**options), Path(path).expanduser()
+    try:
+        return _read(file, None if target is None else str(target), settings)
+    except ValueError as error:
+        raise ValueError(f"{file}: {' '.join(str(error).splitlines())}") from None
+
+
+def _open(path: Path, options: ReadOptions) -> Source:
+    kind = format_of(path)
+    if kind in OTHER_FORMATS:
+        raise ValueError(f".{kind} files are not read; save the table as CSV, Parquet or ARFF")
+    if kind in parquet.EXTENSIONS:
+        return parquet.Parquet(path)
+    data = load_text(path, options.encoding)
+    return open_arff(data, options) if kind == "arff" else open_delimited(data, options)
+
+
+def _read(path: Path, target: str | None, options: ReadOptions) -> FileTable:
+    source = _open(path, options)
+    names = unique_names(source.names, options.number_repeats)
+    keep = find_columns(options.keep, names, "--keep")
+    ignore = find_columns(options.ignore, names, "--ignore")
+    text = find_columns(options.text, names, "--text") | set(source.categorical)
+    if both := keep & ignore:
+        raise ValueError(f"--keep and --ignore both name {names[min(both)]!r}")
+    used = [column for column in range(len(names)) if column not in ignore]
+    if len(used) < 2:
+        raise ValueError("it needs a label and at least one other column that is not ignored")
+    label = used[-1] if target is None else find_column(target, names, "--target")
+    if label in ignore:
+        raise ValueError(f"--target and --ignore both name {names[label]!r}")
+    used.remove(label)
+
+    frame = source.read(text | {label})
+    notes = []
+    if target is None:
+        notes.append(f"The label is the last column, {names[label]!r} (--target names another).")
+    y = _labels(names[label], frame[label], label in text, source, options)
+    if len(y) < len(frame):
+        count, first = len(frame) - len(y), frame.index.difference(y.index)[0]
+        rows = "1 row without a label" if count == 1 else f"{count:,} rows without a label, first"
+        notes.append(f"Left out {rows} on {source.place(first)}.")
+
+    features = {column: names[column] for column in used}
+    X, remarks = read_features(frame, y.index, features, text, keep, source, options)
+    if _ends_in_totals(X):
+        notes.append(f"Left out {source.place(X.index[-1])}, which holds the columns' totals.")
+        y = _labels(names[label], frame[label][y.index[:-1]], label in text, source, options)
+        frame = frame.iloc[: X.index[-1]]
+        X, remarks = read_features(frame, y.index, features, text, keep, source, options)
+    positions = {name: column for column, name in enumerate(names)}
+    return FileTable(X, y, notes + remarks, positions, path, options, source)
+
+
+def _labels(
+    name: str, cells: pd.Series, as_text: bool, source: Source, options: ReadOptions
+) -> pd.Series:
+    column = text_column(name, cells, source, options)
+    if not as_text:
+        column.drop(GAPS)
+    if not column.cells:
+        raise ValueError(f"column {name!r} holds no labels; name the label's column in --target")
+    if name in column.cells and options.header is None and _has_plain_header(source):
+        row = cells.index[(column.codes == column.cells.index(name)).argmax()]
+        raise ValueError(
+            f"the label's name, {name!r}, is also a label, on {source.place(row)}; give "
+            "--no-header if the first line is data, or --header if it holds the names"
+        )
+    labelled = column.codes >= 0
+    values = column.categories() if as_text else column.labels()
+    return pd.Series(values[labelled], index=cells.index[labelled], name=name)
+
+
+def _has_plain_header(source: Source) -> bool:
+    """Whether the names come from a first line that could as well be data."""
+    numbered = [str(column) for column in range(len(source.names))]  # as pandas names them
+    return isinstance(source, Delimited) and not source.categorical and source.names != numbered
+
+
+def _ends_in_totals(X: pd.DataFrame) -> bool:
+    numbers = X.select_dtypes("number").to_numpy()
+    if len(numbers) < 6:
+        return False
+    totals = numbers[-1]
+    is_total = np.isclose(np.nansum(numbers[:-1], axis=0), totals, rtol=1e-4, atol=0)
+    if 2 * is_total.sum() <= np.isfinite(totals).sum():
+        return False
+    # A sparse or centred column can add up to its last value by chance; a total stands out.
+    others = np.abs(np.nan_to_num(numbers[:-1, is_total])).max(axis=0)
+    return bool((np.abs(totals[is_total]) > 3 * others).any())
