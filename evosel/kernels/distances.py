@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from evosel.kernels import lanes, screen
 from evosel.kernels.lanes import BLOCK, LANES
 from evosel.kernels.screen import POINT, Subset, Work
-from evosel.kernels.steps import kernel, least, pointers
+from evosel.kernels.steps import advance, kernel, least, pointers
 from evosel.kernels.table import Integers, Mask, Table, Words
 
 ROWS_AT_ONCE = 16 * BLOCK  # each row of the result is a stream of writes, and a core follows few
@@ -35,7 +35,8 @@ def fill_distances(
         # The last tile spills into the next row, so it goes first and is written over.
         for first in range((q - 1) & -LANES, -1, -LANES):
             screen.pack_tile(table, work, subset, screen.table_tile(table, first))
-            screen.measure_all(table, work, subset, screened)
+            for slot in range(0, subset.n_instances, BLOCK):
+                screen.measure(table, work, subset, slot, advance(screened, slot * LANES))
             for slot in range(subset.n_instances):
                 h = lanes.greater(lanes.load(screened, slot * LANES), 0)
                 distance = lanes.multiply_add(lanes.multiply_add(h, unit, 0.0), 2 * unit, 0.0)

@@ -69,6 +69,10 @@ def _lesser(b: Any, x: Any, y: Any) -> Any:
     return b.select(b.icmp_signed("<", x, y), x, y)
 
 
+def _greater(b: Any, x: Any, y: Any) -> Any:
+    return b.select(b.icmp_signed(">", x, y), x, y)
+
+
 def _multiply_add(b: Any, *operands: Any) -> Any:
     floats = [_floats(b, operand) for operand in operands]
     return _words(b, _call(b, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *floats))
@@ -103,8 +107,7 @@ def lesser(b: Any, x: Any, y: Any) -> Any:
 
 @operation(_lanes)
 def greater(b: Any, x: Any, y: Any) -> Any:
-    x, y = _words(b, x), _words(b, y)
-    return b.select(b.icmp_signed(">", x, y), x, y)
+    return _greater(b, _words(b, x), _words(b, y))
 
 
 @operation(types.UniTuple(types.int32, 2))
@@ -256,38 +259,42 @@ def _add_floats(b: Any, xs: Any, ys: Any) -> Any:
 
 
 @operation(_block)
-def float_sums(b: Any, field: Any, *place: Any) -> Any:
-    """The query's field plus the row's."""
-    return _add_floats(b, *zip(*_operands(b, *place, field), strict=True))
+def add_norms(b: Any, block: Any, field: Any, *place: Any) -> Any:
+    """Add a float field of the query and of the row."""
+    queries, rows = zip(*_operands(b, *place, field), strict=True)
+    return _add_floats(b, _add_floats(b, cgutils.unpack_tuple(b, block), rows), queries)
 
 
 @operation(_block)
-def integer_sums(b: Any, field: Any, *place: Any) -> Any:
-    """The query's field plus the row's."""
+def integer_norms(b: Any, field: Any, *place: Any) -> Any:
+    """An integer field of the query plus that of the row."""
     return [b.add(query, row) for query, row in _operands(b, *place, field)]
 
 
 @operation(_block)
-def subtract_products(b: Any, block: Any, start: Any, stop: Any, *place: Any) -> Any:
-    """Subtract the float32 dot products over some fields, summed apart from `block`."""
+def negative_products(b: Any, start: Any, stop: Any, *place: Any) -> Any:
+    """Minus the float32 dot products over some fields."""
 
     def term(total: Any, query: Any, row: Any) -> Any:
         return _multiply_add(b, b.fneg(_floats(b, query)), row, total)
 
-    sums = _fold(b, [_WORDS(None)] * BLOCK, term, place, start, stop)
-    return _add_floats(b, cgutils.unpack_tuple(b, block), sums)
+    return _fold(b, [_WORDS(None)] * BLOCK, term, place, start, stop)
 
 
 @operation(_block)
-def add_mismatches(b: Any, block: Any, unit: Any, start: Any, stop: Any, *place: Any) -> Any:
-    """Add the float `unit` for each of some fields whose words differ."""
+def add(b: Any, *blocks: Any) -> Any:
+    return _add_floats(b, *(cgutils.unpack_tuple(b, block) for block in blocks))
+
+
+@operation(_block)
+def mismatches(b: Any, unit: Any, start: Any, stop: Any, *place: Any) -> Any:
+    """The float `unit` for each of some fields whose words differ."""
 
     def term(total: Any, query: Any, row: Any) -> Any:
         return b.add(total, b.sext(b.icmp_signed("==", query, row), _WORDS))
 
     counts = _fold(b, [_words(b, b.sub(stop, start))] * BLOCK, term, place, start, stop)
-    sums = [b.fmul(b.sitofp(count, _FLOATS), _floats(b, unit)) for count in counts]
-    return _add_floats(b, cgutils.unpack_tuple(b, block), sums)
+    return [_words(b, b.fmul(b.sitofp(count, _FLOATS), _floats(b, unit))) for count in counts]
 
 
 @operation(_block)
@@ -300,20 +307,27 @@ def subtract_pair_products(b: Any, block: Any, start: Any, stop: Any, *place: An
     return _fold(b, cgutils.unpack_tuple(b, block), term, place, start, stop)
 
 
-def _where(b: Any, test: str, block: Any, field: Any, place: Any) -> Any:
+@operation(_block)
+def bar_equal(b: Any, block: Any, field: Any, *place: Any) -> Any:
+    """`block`, with FAR where the query's field is the row's."""
     pairs = zip(cgutils.unpack_tuple(b, block), _operands(b, *place, field), strict=True)
-    return [b.select(b.icmp_signed(test, *both), h, _words(b, _WORD(FAR))) for h, both in pairs]
+    return [b.select(b.icmp_signed("==", *both), _words(b, _WORD(FAR)), h) for h, both in pairs]
 
 
 @operation(_block)
-def where_equal(b: Any, block: Any, field: Any, *place: Any) -> Any:
-    """`block` where the query's field is the row's, and FAR elsewhere."""
-    return _where(b, "==", block, field, place)
+def load_block(b: Any, data: Any, index: Any) -> Any:
+    return [b.load(b.gep(_address(b, data, index), [_WORD(i)]), align=4) for i in range(BLOCK)]
 
 
 @operation(_block)
-def where_unequal(b: Any, block: Any, field: Any, *place: Any) -> Any:
-    return _where(b, "!=", block, field, place)
+def sink_least(b: Any, data: Any, index: Any, block: Any) -> Any:
+    """Leave in memory the least of what is there and of `block`, and return the others."""
+    held, others = b.load(_address(b, data, index), align=4), []
+    for h in cgutils.unpack_tuple(b, block):
+        others.append(_greater(b, held, h))
+        held = _lesser(b, held, h)
+    b.store(held, _address(b, data, index), align=4)
+    return others
 
 
 @operation(_lanes)

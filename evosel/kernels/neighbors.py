@@ -108,18 +108,13 @@ class Neighbors:
         vote; with none, the answer is -1. `tied` marks subsets in which some answer hangs on
         distances so nearly equal that another float64 implementation might give a different one.
         """
-        features, instances = self._checked_masks(features, instances)
-        if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
-            raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}")
-        labels = np.full((len(features), self._n_queries), -1, np.int64)
-        tied = np.zeros(len(features), bool)
-        table, m = self._in_row_order, len(self._values)
-        k = min(int(n_neighbors), m)
-        room = make_work(*self._values.shape), make_poll(m, k, self._n_classes)
-        for part, start, stop in self._pieces(features, instances):
-            masks = features[part], instances[part]
-            find_votes(table, *room, *masks, start, stop, labels[part], tied[part])
-        return labels, tied
+        return self._vote(features, instances, n_neighbors, np.empty((0, 0), np.int64))
+
+    def tally(self, features: ArrayLike, instances: ArrayLike, n_neighbors: int = 1) -> Integers:
+        """The votes for each class, (q, classes), behind `vote`, for one subset: (n,) and (m,)."""
+        votes = np.zeros((self._n_queries, self._n_classes), np.int64)
+        self._vote(np.asarray(features)[None], np.asarray(instances)[None], n_neighbors, votes)
+        return votes
 
     def margins(self, features: ArrayLike, instances: ArrayLike) -> tuple[Floats, Floats]:
         """Squared distances (k, q) to the nearest kept row of the query's class, and of another.
@@ -159,6 +154,21 @@ class Neighbors:
         # Layouts are quicker to make again than to send.
         made = Table | threading.local
         return {name: value for name, value in vars(self).items() if not isinstance(value, made)}
+
+    def _vote(
+        self, features: ArrayLike, instances: ArrayLike, n_neighbors: int, tally: Integers
+    ) -> tuple[Integers, Mask]:
+        features, instances = self._checked_masks(features, instances)
+        if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
+            raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}")
+        labels = np.full((len(features), self._n_queries), -1, np.int64)
+        tied = np.zeros(len(features), bool)
+        table, (m, n) = self._in_row_order, self._values.shape
+        room = make_work(m, n), make_poll(m, min(int(n_neighbors), m), self._n_classes)
+        for part, start, stop in self._pieces(features, instances):
+            masks = features[part], instances[part]
+            find_votes(table, *room, *masks, start, stop, labels[part], tied[part], tally)
+        return labels, tied
 
     def _compare(
         self,

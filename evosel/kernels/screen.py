@@ -17,6 +17,7 @@ from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_wor
 
 NORM, LABEL, GROUP, POINT = range(4)  # the fields of a packed row or query; its point comes last
 CHUNK = 128  # columns summed apart, so that rounding errors do not pile up on wide tables
+ROUND_FROM = 13  # kept rows; with fewer, rounding the queries costs more than it saves
 ROUNDING, UNDERFLOW = 2.0**-24, 2.0**-120
 
 
@@ -85,7 +86,7 @@ def keep_instances(table: Table, work: Work, mask: Mask, in_row_order: bool) -> 
 
 
 @step
-def integer_zoom(table: Table, work: Work, n_features: int) -> float:
+def _zoom(table: Table, work: Work, n_features: int) -> float:
     """The zoom that leaves no point longer than 32,000, and so every h below FAR.
 
     It is 0 if typical points would then be so short that rounding left many close calls, as with
@@ -99,6 +100,20 @@ def integer_zoom(table: Table, work: Work, n_features: int) -> float:
     radius = math.sqrt(corner) if corner < table.radius * table.radius else table.radius
     zoom = (32000 - math.sqrt(n_features)) / radius
     return zoom if (radius > 1e-9) & (math.sqrt(usual) * zoom > 2000 + 32 * n_features) else 0.0
+
+
+@step
+def choose(
+    table: Table, work: Work, features: Mask, instances: Mask, in_row_order: bool, may_round: bool
+) -> Subset:
+    """List a subset's columns and rows, and pick its screen. With no columns it has no rows."""
+    n_numeric, n_features = keep_features(table, work, features)
+    n_instances = keep_instances(table, work, instances, in_row_order) * (n_features > 0)
+    zoom = 0.0
+    if may_round & (n_numeric == n_features) & (n_instances >= ROUND_FROM):
+        zoom = _zoom(table, work, n_features)
+    size = POINT + ((n_features + 1) >> 1 if zoom else n_features)
+    return Subset(n_numeric, n_features, n_instances, size, zoom)
 
 
 @step
@@ -164,35 +179,41 @@ def table_tile(table: Table, first: int) -> Words:
 
 
 @step
-def measure(table: Table, work: Work, subset: Subset, rows: Words) -> Any:
-    """h from the tile to each of the BLOCK packed rows that begin at `rows`."""
-    tile, size = work.tile, subset.size
+def measure_integers(tile: Words, rows: Words, size: int) -> Any:
+    h = lanes.integer_norms(NORM, tile, rows, size)
+    return lanes.subtract_pair_products(h, POINT, size, tile, rows, size)
+
+
+@step
+def measure_floats(tile: Words, rows: Words, size: int, stop: int) -> Any:
+    """h with the products of the fields before `stop` only, which are at most a chunk."""
+    h = lanes.negative_products(POINT, stop, tile, rows, size)
+    return lanes.add_norms(h, NORM, tile, rows, size)
+
+
+@step
+def measure(table: Table, work: Work, subset: Subset, slot: int, out: Words) -> None:
+    """Store h from the tile to the block of kept rows at `slot`; FAR within a group."""
+    tile, size, codes = work.tile, subset.size, POINT + subset.n_numeric
+    rows = advance(work.rows, slot * size)
     if subset.zoom:
-        h = lanes.integer_sums(NORM, tile, rows, size)
-        return lanes.subtract_pair_products(h, POINT, size, tile, rows, size)
-    h = lanes.float_sums(NORM, tile, rows, size)
-    start, codes = POINT, POINT + subset.n_numeric
-    while start < codes:
-        h = lanes.subtract_products(h, start, least(start + CHUNK, codes), tile, rows, size)
-        start += CHUNK
+        h = measure_integers(tile, rows, size)
+        lanes.store_block(out, 0, lanes.bar_equal(h, GROUP, tile, rows, size))
+        return
+    h = measure_floats(tile, rows, size, least(POINT + CHUNK, codes))
+    lanes.store_block(out, 0, lanes.bar_equal(h, GROUP, tile, rows, size))
+    for start in range(POINT + CHUNK, codes, CHUNK):
+        h = lanes.negative_products(start, least(start + CHUNK, codes), tile, rows, size)
+        lanes.store_block(out, 0, lanes.add(lanes.load_block(out, 0), h))
     if codes < size:
-        h = lanes.add_mismatches(h, table.scale * table.scale / 2, codes, size, tile, rows, size)
-    return h
+        h = lanes.mismatches(table.scale * table.scale / 2, codes, size, tile, rows, size)
+        lanes.store_block(out, 0, lanes.add(lanes.load_block(out, 0), h))
 
 
 @step
-def measure_all(table: Table, work: Work, subset: Subset, out: Words) -> None:
-    """Store h from the tile to every kept row, or FAR where the two are in one group."""
-    for slot in range(0, subset.n_instances, BLOCK):
-        rows = advance(work.rows, slot * subset.size)
-        h = measure(table, work, subset, rows)
-        h = lanes.where_unequal(h, GROUP, work.tile, rows, subset.size)
-        lanes.store_block(out, slot * LANES, h)
-
-
-@step
-def reach(work: Work, subset: Subset, h: Any) -> Any:
-    """A row that the screen puts beyond this is truly farther than one that it puts at h.
+def reach(work: Work, subset: Subset, h: Any, extra: float) -> Any:
+    """A row that the screen puts beyond this is truly farther than one that it puts at h,
+    by more than `extra` on the float screen's scale.
 
     Integers: rounding moves each point by at most 0.51 a column, and so each distance sqrt(2h) by
     at most e = 1.02 sqrt(n). The reach is (sqrt(2h) + 2e)^2 / 2, with 2 for halving and
@@ -207,9 +228,10 @@ def reach(work: Work, subset: Subset, h: Any) -> Any:
     """
     n = subset.n_features
     if subset.zoom:
-        error, h = 1.02 * math.sqrt(n), lanes.as_floats(h)
+        error = 1.02 * math.sqrt(n)
+        h = multiply_add(lanes.as_floats(h), 1.0, extra * subset.zoom * subset.zoom)
         slack = multiply_add(lanes.square_root(h), 2.83 * error, 2 * error * error + 2)
         return lanes.as_integers(lanes.lesser(multiply_add(h, 1.000001, slack), FAR * 1.0))
     error = (4 * least(n, CHUNK) + 8 * (n // CHUNK + 1) + 40) * ROUNDING
-    slack = multiply_add(load(work.tile, NORM * LANES), 2 * error, (n + 8) * 2 * UNDERFLOW)
+    slack = multiply_add(load(work.tile, NORM * LANES), 2 * error, (n + 8) * 2 * UNDERFLOW + extra)
     return multiply_add(lanes.greater(h, 0), 1 + 2 * error, slack)

@@ -5,43 +5,45 @@ set aside as a doubt, and doubts are settled together by the exact distance.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evosel.kernels import lanes, screen
 from evosel.kernels.lanes import BLOCK, FAR, LANES, at_most, greater, if_equal, lesser, load, store
-from evosel.kernels.screen import GROUP, LABEL, POINT, Subset, Work
+from evosel.kernels.screen import CHUNK, GROUP, LABEL, POINT, Subset, Work
 from evosel.kernels.steps import advance, kernel, least, most, pointers, step
 from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words, exact_distance
 
 FRIEND, ENEMY = 0, LANES  # where each side's lanes begin
 HALF = LANES // 2
 MARGIN_ERROR = 1e-3
-INTEGER_SCREEN_FROM = 13  # kept rows; with fewer, rounding the queries costs more than it saves
+REORDER_FROM = 2 * LANES  # doubts; with fewer, packing the rows again costs more than it can save
 
 
 class Sides(NamedTuple):
-    spans: Words  # for each block, its least and greatest label and group
+    spans: Words  # for each LANES blocks, their least and greatest labels and groups
     mirror: Words  # for each side and row, HALF minima left by the tiles before the row's own
     best: Words  # for each side and lane, the least h so far
     doubts: Integers  # positions among the queries
     limits: Words  # for each doubt, an h that no row of interest exceeds
     tile: Words  # doubts, gathered
-    screened: Words  # h from the doubts to one block
+    screened: Words  # h from the tile to one block
     exact: Floats  # for each side and lane, the least exact distance so far
+    winners: Integers  # for each lane, the nearest row so far
 
 
 def make_sides(m: int, n: int, q: int) -> Sides:
     return Sides(
-        spans=np.empty(4 * (m // BLOCK + 1), np.int32),
+        spans=empty_words(4 * (m // BLOCK + LANES)),
         mirror=empty_words(2 * (m + LANES) * HALF),
         best=empty_words(2 * LANES),
         doubts=np.empty(q, np.int64),
         limits=np.empty(q + LANES, np.int32),
-        tile=np.empty((n + 2) * LANES, np.int32),
-        screened=np.empty(BLOCK * LANES, np.int32),
+        tile=np.zeros((n + 2) * LANES, np.int32),
+        screened=empty_words(BLOCK * LANES),
         exact=np.empty(2 * LANES),
+        winners=np.empty(LANES, np.int64),
     )
 
 
@@ -89,19 +91,13 @@ def _score(
     measuring: bool,
     margins: Floats,
 ) -> int:
-    n_numeric, n_features = screen.keep_features(table, work, features)
-    n_instances = screen.keep_instances(table, work, instances, False)
-    if (n_features == 0) | (n_instances == 0):
+    subset = screen.choose(table, work, features, instances, False, not measuring)
+    if subset.n_instances == 0:
         return 0
-    zoom = 0.0
-    if ((n_numeric == n_features) & (n_instances >= INTEGER_SCREEN_FROM)) > measuring:
-        zoom = screen.integer_zoom(table, work, n_features)
-    size = POINT + ((n_features + 1) >> 1 if zoom else n_features)
-    subset = Subset(n_numeric, n_features, n_instances, size, zoom)
     screen.pack_rows(table, work, subset)
     _find_spans(work, sides, subset)
     # With every row kept, each pair is met once and serves both its rows.
-    mirrored = table.symmetric & (n_instances == table.n_rows)
+    mirrored = table.symmetric & (subset.n_instances == table.n_rows)
     if mirrored & (start == 0):
         for i in range(table.n_rows + LANES):
             store(sides.mirror, i * LANES, FAR)
@@ -115,10 +111,10 @@ def _score(
         if measuring:
             _write_margins(table, sides, first, n_real, margins)
             far = greater(if_equal(friend, FAR, 0, friend), if_equal(enemy, FAR, 0, enemy))
-            reach = screen.reach(work, subset, far)  # twice the error beyond `far`
+            reach = screen.reach(work, subset, far, 0.0)  # twice the error beyond `far`
             doubts = at_most(lanes.multiply_add(far, 1 + 2 * MARGIN_ERROR, 0.0), reach) & real
         else:
-            reach = screen.reach(work, subset, lesser(friend, enemy))
+            reach = screen.reach(work, subset, lesser(friend, enemy), 0.0)
             doubts = at_most(greater(friend, enemy), reach) & real
             hits += lanes.count_bits(at_most(friend, enemy) & ~doubts & real)
         store(sides.best, 0, reach)
@@ -129,13 +125,14 @@ def _score(
             doubts &= doubts - 1
         if hits + n_doubts + stop - first - n_real < needed:
             return hits
-    if n_doubts:
+    in_row_order = n_doubts >= REORDER_FROM
+    if in_row_order:
         screen.keep_instances(table, work, instances, True)
         screen.pack_rows(table, work, subset)
     for first in range(0, n_doubts, LANES):
         n_real = least(LANES, n_doubts - first)
         _gather_doubts(table, work, sides, subset, first, n_real)
-        hits += _settle(table, work, sides, subset, first, n_real, measuring)
+        hits += _settle(table, work, sides, subset, first, n_real, measuring, in_row_order)
         for lane in range(n_real * measuring):
             query = table.query_order[sides.doubts[first + lane]]
             margins[query] = sides.exact[FRIEND + lane]
@@ -145,15 +142,15 @@ def _score(
 
 @step
 def _find_spans(work: Work, sides: Sides, subset: Subset) -> None:
-    spans = sides.spans
-    for slot in range(0, subset.n_instances, BLOCK):
+    for block in range((subset.n_instances + BLOCK - 1) // BLOCK):
+        spans = advance(sides.spans, 4 * (block & -LANES) + block % LANES)
         for field in range(LABEL, GROUP + 1):
-            words = advance(work.rows, slot * subset.size + field)
+            words = advance(work.rows, block * BLOCK * subset.size + field)
             low = high = words[0]
             for i in range(1, BLOCK):
                 low, high = least(low, words[i * subset.size]), most(high, words[i * subset.size])
-            spans[0], spans[1] = low, high
-            spans = advance(spans, 2)
+            spans[0], spans[LANES] = low, high
+            spans = advance(spans, 2 * LANES)
 
 
 @step
@@ -164,33 +161,59 @@ def _find_nearest(
     low_label, high_label = lanes.span(load(work.tile, LABEL * LANES))
     low_group, high_group = lanes.span(load(work.tile, GROUP * LANES))
     best, size, plane = sides.best, subset.size, (table.n_rows + LANES) * HALF
+    simple = (subset.n_numeric == subset.n_features) & ((subset.zoom > 0) | (size <= POINT + CHUNK))
     store(best, FRIEND, FAR)
     store(best, ENEMY, FAR)
-    for block in range(first // BLOCK * mirrored, (subset.n_instances + BLOCK - 1) // BLOCK):
-        rows = advance(work.rows, block * BLOCK * size)
-        h = screen.measure(table, work, subset, rows)
-        spans, mirror = advance(sides.spans, 4 * block), advance(sides.mirror, block * BLOCK * HALF)
-        enemies = (spans[0] > high_label) | (spans[1] < low_label)
-        friends = (spans[0] == high_label) & (spans[1] == low_label)
-        barred = (spans[2] <= high_group) & (spans[3] >= low_group)
-        if (enemies | friends) > barred:
-            # Rows and queries come sorted by class, so most blocks are all on one side.
-            side = ENEMY * enemies
-            store(best, side, lesser(load(best, side), lanes.least_of(h)))
-            if mirrored:
-                lanes.store_lesser(mirror, plane * enemies, h)
-            continue
-        allowed = lanes.where_unequal(h, GROUP, work.tile, rows, size)
-        to_friends = lanes.where_equal(allowed, LABEL, work.tile, rows, size)
-        to_enemies = lanes.where_unequal(allowed, LABEL, work.tile, rows, size)
-        store(best, FRIEND, lesser(load(best, FRIEND), lanes.least_of(to_friends)))
-        store(best, ENEMY, lesser(load(best, ENEMY), lanes.least_of(to_enemies)))
-        if mirrored:
-            lanes.store_lesser(mirror, 0, to_friends)
-            lanes.store_lesser(mirror, plane, to_enemies)
+    start, stop = first // BLOCK * mirrored, (subset.n_instances + BLOCK - 1) // BLOCK
+    for base in range(start & -LANES, stop, LANES):
+        # A bit for each block. Rows and queries come sorted by class, so most blocks are `plain`:
+        # all friends or all enemies of the whole tile, and none in a query's group.
+        blocks = (1 << least(LANES, stop - base)) - (1 << most(start - base, 0))
+        low, high = load(sides.spans, 4 * base), load(sides.spans, 4 * base + LANES)
+        enemies = ~(at_most(low, high_label) & at_most(low_label, high))
+        friends = at_most(high, low_label) & at_most(high_label, low)
+        low, high = load(sides.spans, 4 * base + 2 * LANES), load(sides.spans, 4 * base + 3 * LANES)
+        barred = at_most(low, high_group) & at_most(low_group, high)
+        plain = (blocks & (enemies | friends) & ~barred) * simple
+        blocks ^= plain
+        while plain:
+            bit = lanes.first_bit(plain)
+            plain &= plain - 1
+            slot, is_enemy = (base + bit) * BLOCK, enemies >> bit & 1
+            rows, nearest = advance(work.rows, slot * size), advance(best, ENEMY * is_enemy)
+            mirror = advance(sides.mirror, plane * is_enemy + slot * HALF)
+            if subset.zoom:  # two copies, since where branches join the sums leave their registers
+                _meet(screen.measure_integers(work.tile, rows, size), nearest, mirror, mirrored)
+            else:
+                _meet(screen.measure_floats(work.tile, rows, size, size), nearest, mirror, mirrored)
+        while blocks:
+            slot = (base + lanes.first_bit(blocks)) * BLOCK
+            blocks &= blocks - 1
+            screen.measure(table, work, subset, slot, sides.screened)
+            labels = load(work.tile, LABEL * LANES)
+            friend, enemy = load(best, FRIEND), load(best, ENEMY)
+            for i in range(BLOCK):
+                h, label = load(sides.screened, i * LANES), work.rows[(slot + i) * size + LABEL]
+                to_friend, to_enemy = (
+                    if_equal(labels, label, h, FAR),
+                    if_equal(labels, label, FAR, h),
+                )
+                friend, enemy = lesser(friend, to_friend), lesser(enemy, to_enemy)
+                if mirrored:
+                    lanes.store_lesser(sides.mirror, (slot + i) * HALF, (to_friend,))
+                    lanes.store_lesser(sides.mirror, plane + (slot + i) * HALF, (to_enemy,))
+            store(best, FRIEND, friend)
+            store(best, ENEMY, enemy)
     for i in range(2 * LANES * mirrored):
         left = lanes.least_stored(sides.mirror, (i >= ENEMY) * plane + (first + i % LANES) * HALF)
         best[i] = least(best[i], left)
+
+
+@step
+def _meet(h: Any, nearest: Words, mirror: Words, mirrored: bool) -> None:
+    store(nearest, 0, lesser(lanes.least_of(h), load(nearest, 0)))
+    if mirrored:
+        lanes.store_lesser(mirror, 0, h)
 
 
 @step
@@ -209,8 +232,8 @@ def _gather_doubts(
     table: Table, work: Work, sides: Sides, subset: Subset, first: int, n_real: int
 ) -> None:
     n = table.n_columns
-    for lane in range(LANES):
-        position = sides.doubts[first + least(lane, n_real - 1)]
+    for lane in range(n_real):
+        position = sides.doubts[first + lane]
         source = advance(screen.table_tile(table, position & -LANES), position % LANES)
         for i in range(subset.n_features + 2):
             column = work.features[i] if i < subset.n_features else n + i - subset.n_features
@@ -221,38 +244,39 @@ def _gather_doubts(
 
 @step
 def _settle(
-    table: Table, work: Work, sides: Sides, subset: Subset, first: int, n_real: int, measuring: bool
+    table: Table,
+    work: Work,
+    sides: Sides,
+    subset: Subset,
+    first: int,
+    n_real: int,
+    measuring: bool,
+    in_row_order: bool,
 ) -> int:
     """Screen a tile of doubts again, and measure each row within reach exactly. Returns hits."""
-    size, exact = subset.size, sides.exact
-    waiting, won = (1 << n_real) - 1, 0
+    waiting, won, exact = (1 << n_real) - 1, 0, sides.exact
     for slot in range(0, subset.n_instances, BLOCK):
-        rows = advance(work.rows, slot * size)
-        h, limits = screen.measure(table, work, subset, rows), load(sides.limits, first)
-        if at_most(lanes.least_of(h), limits) & waiting == 0:
+        screen.measure(table, work, subset, slot, sides.screened)
+        limits = lesser(load(sides.limits, first), FAR - 1)
+        if at_most(lanes.least_of(lanes.load_block(sides.screened, 0)), limits) & waiting == 0:
             continue
-        lanes.store_block(sides.screened, 0, h)
         for i in range(least(BLOCK, subset.n_instances - slot)):
-            bits, row = (
-                at_most(load(sides.screened, i * LANES), limits) & waiting,
-                work.instances[slot + i],
-            )
+            bits = at_most(load(sides.screened, i * LANES), limits) & waiting
             while bits:
-                lane = lanes.first_bit(bits)
+                lane, row = lanes.first_bit(bits), work.instances[slot + i]
                 bits &= bits - 1
-                if table.groups[row] == work.tile[GROUP * LANES + lane]:
-                    continue
                 query = table.query_order[sides.doubts[first + lane]]
                 distance = exact_distance(table, work.features, subset.n_features, query, row)
                 is_enemy = table.labels[row] != work.tile[LABEL * LANES + lane]
                 own = ENEMY * is_enemy + lane
-                if distance < exact[own]:
-                    exact[own], other = distance, exact[own ^ ENEMY]
-                    if distance < other:  # rows come in order, so a tie stays with the first
-                        won = (won | 1 << lane) ^ (is_enemy << lane)
-                    # Nothing beats zero: this keeps tables full of duplicates quick.
-                    if (distance == 0) & ((other == 0) >= measuring):
-                        waiting &= ~(1 << lane)
+                before, other = exact[own], exact[own ^ ENEMY]
+                nearest = before if before < other else other
+                if (distance < nearest) | ((distance == nearest) & (row < sides.winners[lane])):
+                    sides.winners[lane], won = row, (won | 1 << lane) ^ (is_enemy << lane)
+                exact[own] = distance if distance < before else before
+                # No later row beats zero: this keeps tables full of duplicates quick.
+                if in_row_order & (distance == 0) & ((other == 0) >= measuring):
+                    waiting &= ~(1 << lane)
         if waiting == 0:
             break
     return lanes.count_bits(won)

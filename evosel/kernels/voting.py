@@ -7,7 +7,7 @@ import numpy as np
 
 from evosel.kernels import lanes, screen
 from evosel.kernels.lanes import BLOCK, FAR, LANES, load, store
-from evosel.kernels.screen import POINT, Subset, Work
+from evosel.kernels.screen import Subset, Work
 from evosel.kernels.steps import advance, kernel, least, most, pointers, step
 from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words, exact_distance
 
@@ -18,6 +18,7 @@ CLASS_BITS = 2**32 - 1
 class Poll(NamedTuple):
     k: int
     screened: Words  # h from the tile to every kept row
+    minima: Words  # the least of them in each block
     ranks: Words  # each lane's k least h, in order
     slots: Integers  # the kept rows that are a candidate for some lane
     candidates: Words  # for each lane, the rows that may be among its k nearest, in order
@@ -32,8 +33,9 @@ def make_poll(m: int, k: int, n_classes: int) -> Poll:
     return Poll(
         k=k,
         screened=empty_words((m + BLOCK) * LANES),
+        minima=empty_words((m // BLOCK + 1) * LANES),
         ranks=empty_words(k * LANES),
-        slots=np.empty(m + 1, np.int64),
+        slots=np.empty(m + BLOCK, np.int64),
         candidates=np.empty(m * LANES, np.int32),
         n_candidates=np.empty(LANES, np.int32),
         exact=np.empty(m),
@@ -54,13 +56,17 @@ def find_votes(
     stop: int,
     labels: Integers,
     tied: Mask,
+    tally: Integers,
 ) -> None:
-    """Vote on queries `start` to `stop`, in order. `labels` starts at -1, and `tied` false."""
-    n_subsets = tied.size
+    """Vote on queries `start` to `stop`, in order. `labels` starts at -1, and `tied` false.
+
+    If `tally`, (queries, classes), has any columns, it starts at 0 and gets one subset's votes.
+    """
+    n_subsets, n_classes, tally = tied.size, tally.shape[1], pointers(tally)
     table, work, poll, out = pointers(table), pointers(work), pointers(poll), pointers(labels)
     columns, rows, tied = pointers(features), pointers(instances), pointers(tied)
     for index in range(n_subsets):
-        tied[index] |= _vote(table, work, poll, columns, rows, start, stop, out)
+        tied[index] |= _vote(table, work, poll, columns, rows, start, stop, out, tally, n_classes)
         columns, rows = advance(columns, table.n_columns), advance(rows, table.n_rows)
         out = advance(out, table.n_queries)
 
@@ -75,56 +81,65 @@ def _vote(
     start: int,
     stop: int,
     out: Integers,
+    tally: Integers,
+    n_classes: int,
 ) -> bool:
-    n_numeric, n_features = screen.keep_features(table, work, features)
-    n_instances = screen.keep_instances(table, work, instances, True)
-    if (n_features == 0) | (n_instances == 0):
+    subset = screen.choose(table, work, features, instances, True, True)
+    if subset.n_instances == 0:
         return False
-    subset = Subset(n_numeric, n_features, n_instances, POINT + n_features, 0.0)
     screen.pack_rows(table, work, subset)
     # In float64, |a|^2 - 2ab + |b|^2 on the raw values errs by under (n + 4) 2^-52 (|a|^2 + |b|^2),
     # and |b|^2 <= 2|a|^2 + 2d. So two distances within `blur` (3|a|^2 + 2d) may swap places.
     # The screen's own reach covers that, but for the part of |a|^2 that centering took away.
-    blur, offset = (n_features + 4) * BLUR, 0.0
-    for i in range(n_numeric):
+    blur, offset = (subset.n_features + 4) * BLUR, 0.0
+    for i in range(subset.n_numeric):
         offset += work.center[i] * work.center[i]
     slack = 3 * blur * offset * table.scale * table.scale
     tied = False
     for first in range(start, stop, LANES):
         screen.pack_tile(table, work, subset, screen.table_tile(table, first))
-        screen.measure_all(table, work, subset, poll.screened)
-        _find_candidates(work, poll, subset, slack)
-        for lane in range(least(LANES, stop - first)):
-            rows, count = advance(poll.candidates, lane * n_instances), poll.n_candidates[lane]
-            best = 0
+        _find_candidates(table, work, poll, subset, slack)
+        for query in range(first, least(first + LANES, stop)):
+            rows = advance(poll.candidates, (query - first) * subset.n_instances)
+            count, best, band = poll.n_candidates[query - first], 0, 0.0
             for i in range(count):
                 best = _add_vote(poll, table.labels[rows[i]], best)
-            winner = -best & CLASS_BITS if count else -1
-            if count > poll.k and poll.votes[winner] < count:
-                band = _measure(table, work, poll, subset, first + lane, rows, count, blur)
-                winner = _recount(table, poll, rows, count)
-                tied = tied or _may_lose(table, poll, rows, count, winner, band)
+            contested = (count > poll.k) & (count > (best + CLASS_BITS) >> 32)  # and not unanimous
+            if contested:
+                band = _measure(table, work, poll, subset, query, rows, count, blur)
+                best = _recount(table, poll, rows, count)
+            out[query] = -best & CLASS_BITS if count else -1
+            for i in range(count * (n_classes > 0)):
+                label = table.labels[rows[i]]
+                tally[query * n_classes + label] = least(poll.votes[label], poll.k)
+            if contested > tied:
+                tied = _may_lose(table, poll, rows, count, out[query], band)
             _clear(table, poll, rows, count)
-            out[first + lane] = winner
     return tied
 
 
 @step
-def _find_candidates(work: Work, poll: Poll, subset: Subset, slack: float) -> None:
+def _find_candidates(table: Table, work: Work, poll: Poll, subset: Subset, slack: float) -> None:
+    n_instances, kth = subset.n_instances, (poll.k - 1) * LANES
     for rank in range(poll.k):
         store(poll.ranks, rank * LANES, FAR)
-    for slot in range(subset.n_instances):
-        rising = load(poll.screened, slot * LANES)
-        for rank in range(poll.k):  # an insertion sort without branches
-            held = load(poll.ranks, rank * LANES)
-            store(poll.ranks, rank * LANES, lanes.lesser(held, rising))
-            rising = lanes.greater(held, rising)
-    reach = screen.reach(work, subset, load(poll.ranks, (poll.k - 1) * LANES))
-    limits = lanes.lesser(lanes.multiply_add(reach, 1.0, slack), FAR - 1)
+    for block in range((n_instances + BLOCK - 1) // BLOCK):
+        screened = advance(poll.screened, block * BLOCK * LANES)
+        screen.measure(table, work, subset, block * BLOCK, screened)
+        for copy in range(n_instances - block * BLOCK, BLOCK):
+            store(screened, copy * LANES, FAR)
+        h = lanes.load_block(screened, 0)
+        store(poll.minima, block * LANES, lanes.least_of(h))
+        for rank in range(poll.k - 1):  # an insertion sort without branches
+            h = lanes.sink_least(poll.ranks, rank * LANES, h)
+        store(poll.ranks, kth, lanes.lesser(lanes.least_of(h), load(poll.ranks, kth)))
+    limits = lanes.lesser(screen.reach(work, subset, load(poll.ranks, kth), slack), FAR - 1)
     n_slots = 0
-    for slot in range(subset.n_instances):
-        poll.slots[n_slots] = slot
-        n_slots += lanes.at_most(load(poll.screened, slot * LANES), limits) != 0
+    for block in range((n_instances + BLOCK - 1) // BLOCK):
+        if lanes.at_most(load(poll.minima, block * LANES), limits):
+            for slot in range(block * BLOCK, (block + 1) * BLOCK):
+                poll.slots[n_slots] = slot
+                n_slots += lanes.at_most(load(poll.screened, slot * LANES), limits) != 0
     store(poll.n_candidates, 0, 0)
     for i in range(n_slots):
         slot = poll.slots[i]
@@ -133,7 +148,7 @@ def _find_candidates(work: Work, poll: Poll, subset: Subset, slack: float) -> No
             lane = lanes.first_bit(bits)
             bits &= bits - 1
             count = poll.n_candidates[lane]
-            poll.candidates[lane * subset.n_instances + count] = work.instances[slot]
+            poll.candidates[lane * n_instances + count] = work.instances[slot]
             poll.n_candidates[lane] = count + 1
 
 
@@ -180,7 +195,7 @@ def _measure(
 
 @step
 def _recount(table: Table, poll: Poll, rows: Words, count: int) -> int:
-    """The vote of the k exactly nearest candidates."""
+    """Let only the k exactly nearest candidates vote. Returns the leader's rank."""
     _clear(table, poll, rows, count)
     last = poll.nearest[poll.k - 1]
     best = seats = 0  # seats for those exactly as far away as the k-th
@@ -190,7 +205,7 @@ def _recount(table: Table, poll: Poll, rows: Words, count: int) -> int:
         seats -= poll.exact[i] == last
         if (poll.exact[i] < last) | ((poll.exact[i] == last) & (seats >= 0)):
             best = _add_vote(poll, table.labels[rows[i]], best)
-    return -best & CLASS_BITS
+    return best
 
 
 @step
