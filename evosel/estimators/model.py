@@ -149,13 +149,17 @@ class CompactNeighbors:
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
-    """An unfitted copy whose unset `random_state`s are `seed`, so that it leaves NumPy's alone."""
+    """An unfitted copy of a model or a splitter, with `seed` for each unset `random_state` in it.
+
+    It then leaves NumPy's global generator alone, and gives the same result each time.
+    """
     from sklearn.base import clone
 
-    copy = clone(estimator)
-    unset = [
-        k
-        for k, v in copy.get_params().items()
-        if k.rpartition("__")[2] == "random_state" and v is None
-    ]
+    copy = clone(estimator, safe=not hasattr(estimator, "get_n_splits"))
+    parameters = copy.get_params() if hasattr(copy, "get_params") else {}
+    for part in copy, *parameters.values():
+        shuffles = hasattr(part, "get_n_splits") and getattr(part, "shuffle", True)
+        if shuffles and getattr(part, "random_state", 0) is None:
+            part.random_state = seed % 2**32
+    unset = [k for k, v in parameters.items() if k.split("__")[-1] == "random_state" and v is None]
     return copy.set_params(**dict.fromkeys(unset, seed % 2**32)) if unset else copy

@@ -18,5 +18,8 @@ from evosel_plugins.fitnesses import (
 from evosel_plugins.initializations import RandomBits
 from evosel_plugins.matings import RandomPairs, Roulette, StochasticRemainder, Tournament
 from evosel_plugins.mutations import BiasedMutation, BitFlip, Resample
+from evosel_plugins.pruning import PruneInstances
 from evosel_plugins.restarts import Cataclysm, IncestPrevention, RestartingTruncation
 from evosel_plugins.survivals import Elitism, Truncation
+from evosel_plugins.wrapper import Wrapper
+from evosel_plugins.wrapper_search import AddDrop, DistinctTruncation, VariedSizes

@@ -13,9 +13,12 @@ from evosel_plugins import (
     matings,
     mutations,
     presets,
+    pruning,
     restarts,
     selections,
     survivals,
+    wrapper,
+    wrapper_search,
 )
 from evosel_plugins.auto import AUTO_COMPONENTS, auto
 
@@ -33,6 +36,7 @@ def evosel_encodings() -> dict[str, Any]:
 def evosel_initializations() -> dict[str, Any]:
     return {
         "random": initializations.RandomBits,
+        "varied_sizes": wrapper_search.VariedSizes,
         "enumerate": exhaustive.Enumerate,
         **AUTO_COMPONENTS["initialization"],
     }
@@ -68,6 +72,7 @@ def evosel_matings() -> dict[str, Any]:
 def evosel_survivals() -> dict[str, Any]:
     return {
         "truncation": survivals.Truncation,
+        "distinct_truncation": wrapper_search.DistinctTruncation,
         "elitism": survivals.Elitism,
         "restarting_truncation": restarts.RestartingTruncation,
         "deap": DeapOperator,
@@ -93,6 +98,7 @@ def evosel_mutations() -> dict[str, Any]:
         "bit_flip": mutations.BitFlip,
         "biased": mutations.BiasedMutation,
         "resample": mutations.Resample,
+        "add_drop": wrapper_search.AddDrop,
         "cataclysm": restarts.Cataclysm,
         "enumerate": exhaustive.Enumerate,
         "deap": DeapOperator,
@@ -102,7 +108,7 @@ def evosel_mutations() -> dict[str, Any]:
 
 @hookimpl
 def evosel_improvements() -> dict[str, Any]:
-    return {**AUTO_COMPONENTS["improvement"]}
+    return {"prune_instances": pruning.PruneInstances, **AUTO_COMPONENTS["improvement"]}
 
 
 @hookimpl
@@ -112,6 +118,7 @@ def evosel_fitnesses() -> dict[str, Any]:
         "accuracy": fitnesses.Accuracy,
         "accuracy_reduction": fitnesses.AccuracyReduction,
         "three_objectives": fitnesses.ThreeObjectives,
+        "wrapper": wrapper.Wrapper,
         **AUTO_COMPONENTS["fitness"],
     }
 
@@ -129,6 +136,7 @@ def evosel_presets() -> dict[str, Any]:
         "prakash": presets.prakash,
         "exhaustive": presets.exhaustive,
         "chc": presets.chc,
+        "ssma": presets.ssma,
         "nsga2": presets.nsga2,
         "random": presets.random,
     }

@@ -1,0 +1,145 @@
+"""The parts and the budget that suit a slow fitness: every evaluation has to count."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from evosel import Population, Problem, Scheme, Strategy, check_rate
+from evosel_plugins.survivals import Truncation
+from evosel_plugins.wrapper import Wrapper
+
+_MOST_STARTING_FEATURES = 100
+_FEATURE_FLIPS = 2.0
+_INSTANCE_RATE = 0.04
+# The best-ranked column is twice as likely to be drawn as the one this far down the ranking.
+_HALF_CHANCE_RANK = 20
+
+
+def changes_for_wrapper(strategy: Strategy, problem: Problem) -> dict[str, Any]:
+    """What `auto` changes when a model is the fitness, or has to be."""
+    layout = problem.layout
+    few_bits = layout.length <= 20
+    changes: dict[str, Any] = {
+        "initialization": VariedSizes(),
+        "selection": Scheme("tournament", DistinctTruncation()),
+        "crossover": "uniform",
+        "mutation": AddDrop(),
+        "improvement": None,
+        "population_size": 20,
+        "offspring": None,
+        "generations": 40 if few_bits else 60,
+        "max_evaluations": None,
+        "patience": 25,
+    }
+    # A budget that the user gave is spent in full.
+    if "max_evaluations" in strategy.pinned and strategy.max_evaluations:
+        changes |= {
+            "max_evaluations": strategy.max_evaluations,
+            "generations": None,
+            "patience": None,
+        }
+    elif "generations" in strategy.pinned and strategy.generations is not None:
+        changes["patience"] = None
+    if not isinstance(strategy.fitness, Wrapper):
+        changes["fitness"] = Wrapper()
+    return changes
+
+
+@dataclass
+class VariedSizes:
+    """Subsets from small to large, leaning to columns that say much about the target alone.
+
+    The first keeps every column, so that a search of columns never ends below the whole table.
+    """
+
+    def __call__(
+        self, shape: tuple[int, int], rng: np.random.Generator, problem: Problem
+    ) -> np.ndarray:
+        layout, count = problem.layout, shape[0]
+        genomes = rng.random(shape, np.float32) < 0.5
+        if n := genomes[:, layout.features].shape[1]:
+            most = min(problem.limits.max_features, _MOST_STARTING_FEATURES)
+            sizes = np.ceil(most * rng.uniform(0.1, 0.8, (count, 1))).astype(int)
+            waits = rng.exponential(size=(count, n)) / _chances(problem)
+            genomes[:, layout.features] = waits <= np.take_along_axis(np.sort(waits), sizes - 1, 1)
+            genomes[: count > 1, layout.features] = True
+        if m := genomes[:, layout.instances].shape[1]:
+            densities = rng.uniform(0.3, 0.9, (count, 1))
+            genomes[:, layout.instances] = rng.random((count, m), np.float32) < densities
+        return genomes
+
+
+@dataclass
+class AddDrop:
+    """Drops as many bits as it adds, on average, however sparse the genome is.
+
+    `rate` is the share of bits that flip; None is two columns, and 4% of the rows. Columns that
+    say much about the target alone are the likelier to be added.
+    """
+
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            check_rate("rate", self.rate)
+
+    def __call__(
+        self, genomes: np.ndarray, rng: np.random.Generator, problem: Problem
+    ) -> np.ndarray:
+        layout, mutated = problem.layout, genomes.copy()
+        for part in layout.features, layout.instances, layout.extra:
+            bits = genomes[:, part]
+            if not (length := bits.shape[1]):
+                continue
+            kept = bits.sum(axis=1, keepdims=True)
+            flips = _INSTANCE_RATE * kept + 1 if part is layout.instances else _FEATURE_FLIPS
+            each_way = (flips if self.rate is None else self.rate * length) / 2
+            absent = ~bits * (_chances(problem) if part is layout.features else 1.0)
+            shares = absent / np.maximum(absent.sum(axis=1, keepdims=True), 1e-9)
+            shares += bits / np.maximum(kept, 1)
+            mutated[:, part] ^= rng.random(bits.shape) < np.minimum(each_way * shares, 0.5)
+        return mutated
+
+
+@dataclass
+class DistinctTruncation(Truncation):
+    """Truncation in which the smaller of two equals wins, and copies come last."""
+
+    ranks: ClassVar[bool] = True
+
+    def __call__(self, pool: Population, count: int, rng: np.random.Generator) -> np.ndarray:
+        firsts = {genome.tobytes(): row for row, genome in enumerate(pool.genomes)}
+        is_copy = np.ones(len(pool), bool)
+        is_copy[list(firsts.values())] = False
+        return np.lexsort((pool.genomes.sum(axis=1), -pool.fitness, is_copy))[:count]
+
+
+def _chances(problem: Problem) -> np.ndarray:
+    """A weight for each column, from its rank by the F statistic."""
+    if _chances not in problem.scratch:
+        ranks = np.argsort(np.argsort(-_explained(problem), kind="stable"))
+        problem.scratch[_chances] = 1 / (1 + ranks / _HALF_CHANCE_RANK)
+    return problem.scratch[_chances]
+
+
+def _explained(problem: Problem) -> np.ndarray:
+    """The share of each column's variance that the target explains, which ranks as F does."""
+    m, labels = problem.n_instances, problem.labels
+    try:
+        X = (
+            sparse.csr_array(problem.X, dtype=float)
+            if sparse.issparse(problem.X)
+            else problem.values
+        )
+    except (TypeError, ValueError):  # cells that only the user's model understands
+        return np.zeros(problem.n_features)
+    totals = X.sum(axis=0)
+    if labels is None:
+        explained = (X.T @ (problem.y.astype(float) - problem.y.mean())) ** 2
+    else:
+        members = sparse.csr_array((np.bincount(labels)[labels] ** -0.5, (labels, np.arange(m))))
+        explained = ((members @ X) ** 2).sum(axis=0) - totals**2 / m
+    variance = (X**2).sum(axis=0) - totals**2 / m
+    return np.divide(explained, variance, out=np.zeros(len(totals)), where=variance > 1e-12)
