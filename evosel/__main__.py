@@ -1,0 +1,4 @@
+from evosel.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="evosel")
