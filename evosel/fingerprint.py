@@ -63,6 +63,10 @@ def _contents(value: Any) -> list[Any]:
         return sorted(map(repr, value))
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
     if inspect.ismethod(value):
         return [value.__func__, value.__self__]
     if isinstance(value, CodeType):
@@ -99,19 +103,18 @@ def _definition(value: Any) -> list[Any]:
     if inspect.isclass(value):
         members = {name: item for name, item in vars(value).items() if _is_written(name, item)}
         return [*contents, value.__bases__, members]
+    value = getattr(value, "py_func", value)  # the source of a compiled function
     if not inspect.isfunction(value):
         return contents
     scope = inspect.getclosurevars(value)
-    # A global list or dict is more likely a record that the function keeps than a setting.
-    settings = {
-        name: item
-        for name, item in {**scope.globals, **scope.nonlocals}.items()
-        if isinstance(item, (*_SCALARS, tuple, np.ndarray, np.generic)) or inspect.isfunction(item)
-    }
+    # A list that the function appends to is a record that it keeps, not a setting.
+    records = (list, set) if {"append", "extend", "add"} & {*value.__code__.co_names} else ()
+    read = {**scope.globals, **scope.nonlocals}
+    settings = {name: item for name, item in read.items() if not isinstance(item, records)}
     return [*contents, value.__code__, value.__defaults__, value.__kwdefaults__, settings]
 
 
 def _is_written(name: str, member: Any) -> bool:
     if name.startswith("__"):
         return name == "__call__"
-    return inspect.isfunction(member) or isinstance(member, _SCALARS)
+    return not name.startswith("_abc") and not inspect.ismemberdescriptor(member)

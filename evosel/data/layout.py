@@ -36,7 +36,10 @@ class Subsets:
 
     def __getitem__(self, rows: Any) -> "Subsets":
         settings = {name: values[rows] for name, values in self.settings.items()}
-        return Subsets(self.genomes[rows], self.features[rows], self.instances[rows], settings)
+        some = Subsets(self.genomes[rows], self.features[rows], self.instances[rows], settings)
+        if self._sizes is not None:
+            some._sizes = self._sizes[0][rows], self._sizes[1][rows]
+        return some
 
 
 class Layout:

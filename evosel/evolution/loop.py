@@ -8,6 +8,7 @@ import numpy as np
 
 from evosel.data.population import Population, best_so_far
 from evosel.evolution.run import Run
+from evosel.kernels import jit
 
 
 def evolve(run: Run, start: np.ndarray | None, callbacks: Sequence[Callable[[Run], object]]) -> str:
@@ -45,7 +46,7 @@ def _next_generation(run: Run, population: Population) -> Population:
     rows = toolbox.select_parents(population, offspring + offspring % 2)
     if len(rows) < 2:
         return population
-    first, second = (population.genomes.take(side, axis=0) for side in (rows[:-1:2], rows[1::2]))
+    first, second = population.genomes.take(rows[:-1:2], 0), population.genomes.take(rows[1::2], 0)
     children = np.concatenate(toolbox.mate_batch(first, second))[:offspring]
     children = _improve(run, toolbox.mutate_batch(children))
 
@@ -83,16 +84,31 @@ def _record(run: Run, population: Population) -> None:
     """Log the winner so far, which is one real subset, and the population's mean."""
     sign = float(run.weights[0])
     if run.logbook and run.improved_at < run.generation:
-        row = dict(run.logbook[-1])
+        row = run.logbook[-1].copy()
     elif run.best is None:
         row = {"best": -sign * math.inf, "features": 0, "instances": 0}
     else:
         features, instances = run.problem.decode(run.best.genomes[:1]).sizes
         best = sign * float(run.best.scores.flat[0])
         row = {"best": best, "features": int(features[0]), "instances": int(instances[0])}
-    scores = population.fitness if population.objectives is None else population.objectives[:, 0]
-    scored = [score for score in scores.tolist() if score > -math.inf]
-    row["mean"] = sign * sum(scored) / len(scored) if scored else math.nan
-    row.update(gen=run.generation, evaluations=int(run.evaluations), repairs=run.repairs)
+    scores = (
+        population.fitness if population.objectives is None else population.objectives[:, 0].copy()
+    )
+    row["mean"] = sign * _mean_of_scored(scores)
+    row["gen"], row["evaluations"], row["repairs"] = (
+        run.generation,
+        int(run.evaluations),
+        run.repairs,
+    )
     run.logbook.append(row)
     run.repairs = 0
+
+
+@jit
+def _mean_of_scored(scores: np.ndarray) -> float:
+    total, count = 0.0, 0.0
+    for score in scores:
+        if score > -math.inf:
+            total += score
+            count += 1
+    return total / count

@@ -5,9 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from evosel.kernels import jit
 
-def checked(kind: str, operator: Callable[..., Any], label: str, length: int) -> Callable[..., Any]:
-    """The batch operator, raising an error with `label` in it when its output breaks the rules."""
+
+def checked(
+    kind: str, operator: Callable[..., Any], label: str, length: int, *rng: Any
+) -> Callable[..., Any]:
+    """The batch operator, raising an error with `label` in it when its output breaks the rules.
+
+    A component also gets the run's generator, `rng`; an alias that the user registered does not.
+    """
 
     def genomes_of(output: Any, count: int) -> np.ndarray:
         if not isinstance(output, np.ndarray):
@@ -16,30 +23,28 @@ def checked(kind: str, operator: Callable[..., Any], label: str, length: int) ->
             raise ValueError(f"{label} returned dtype {output.dtype}, not bool")
         if output.shape != (count, length):
             raise ValueError(f"{label} returned shape {output.shape}, not {(count, length)}")
-        flags = output.flags
-        return output if flags.c_contiguous and flags.writeable else np.array(output, order="C")
+        return output if output.flags.carray else np.array(output, order="C")
 
     def initialize(count: int) -> np.ndarray:
-        return genomes_of(operator(count), count)
+        return genomes_of(operator((count, length), *rng) if rng else operator(count), count)
 
     def cross(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        children = operator(first, second)
+        children = operator(first, second, *rng)
         if not isinstance(children, tuple | list) or len(children) != 2:
             raise TypeError(f"{label} must return two matrices of children, as a pair")
         return genomes_of(children[0], len(first)), genomes_of(children[1], len(first))
 
     def vary(genomes: np.ndarray) -> np.ndarray:
-        return genomes_of(operator(genomes), len(genomes))
+        return genomes_of(operator(genomes, *rng), len(genomes))
 
     def choose(population: Any, count: int) -> np.ndarray:
-        rows = np.asarray(operator(population, count))
-        if rows.ndim != 1 or len(rows) > count or (kind == "survival" and len(rows) < count):
+        rows = np.asarray(operator(population, count, *rng))
+        if rows.ndim != 1 or not (count if kind == "survival" else 0) <= len(rows) <= count:
             raise ValueError(f"{label} returned shape {rows.shape}, not {count} row numbers")
-        if len(rows) and rows.dtype.kind not in "iu":
+        if rows.dtype.kind not in "iu" and len(rows):
             raise ValueError(f"{label} returned dtype {rows.dtype}, not row numbers")
-        rows = rows.astype(np.int64, copy=False)
-        # Read as unsigned, a negative number is out of range too.
-        if np.count_nonzero(rows.view(np.uint64) >= len(population)):
+        rows = rows.astype(np.int64)
+        if not _all_below(rows, len(population.fitness)):
             raise ValueError(f"{label} returned an index outside 0..{len(population) - 1}")
         return rows
 
@@ -50,3 +55,11 @@ def checked(kind: str, operator: Callable[..., Any], label: str, length: int) ->
         "survival": choose,
     }
     return wrappers.get(kind, vary)  # type: ignore[return-value]
+
+
+@jit
+def _all_below(rows: np.ndarray, size: int) -> bool:
+    inside = True
+    for row in rows:
+        inside &= 0 <= row < size
+    return inside

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 from deap.base import Toolbox
 
 from evosel.data.population import best_so_far
@@ -112,9 +113,11 @@ def select(
                 saved.save(run)
         except KeyboardInterrupt:
             stopped, run.seconds = "interrupted", time.perf_counter() - began
-            if run.scorer is not None and run.evaluator.latest is not None:
-                genomes, values = run.evaluator.latest
-                run.best = best_so_far(run.best, genomes, run.signed(values))
+            genomes, pieces = run.evaluator.latest
+            if run.best is None and run.scorer is not None and pieces:
+                scores = run.signed(np.concatenate(pieces))
+                run.best = best_so_far(None, genomes[: len(scores)], scores)
+                run.evaluations = len(scores)
             if run.best is None:
                 raise
     run.evaluator.report_failures(run.best is not None)

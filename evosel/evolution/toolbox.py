@@ -144,16 +144,8 @@ class _Evaluate:
 
 def _bind(kind: str, component: Any, run: Run) -> Callable[..., Any]:
     operator = supply(component, problem=run.problem, run=run)
-    length, rng = run.problem.layout.length, run.rng
-
-    def seeded(*inputs: Any) -> Any:
-        return operator(*inputs, rng)
-
-    def initialize(count: int) -> Any:
-        return operator((count, length), rng)
-
-    bound = initialize if kind == "initialization" else seeded
-    return checked(kind, bound, f"the {kind} {component!r}", length)
+    label = f"the {kind} {component!r}"
+    return checked(kind, operator, label, run.problem.layout.length, run.rng)
 
 
 def _unchanged(*genomes: np.ndarray) -> Any:

@@ -54,23 +54,21 @@ class Workers:
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, (self._score, 1, self._threads)  # inside a worker, start no more
 
-    def pieces(self, subsets: Subsets, floor: float | None) -> Iterator[tuple[slice, np.ndarray]]:
-        """Each piece's place in the batch, with its scores."""
-        start, total = 0, len(subsets)
-        while start < total:
-            each = self._seconds_each
-            size = 1 if each is None else int(_LONGEST_CALL_SECONDS / each) or 1
-            spread = each is not None and self._count > 1 and total - start > 1
-            spread = spread and (each or 0) * (total - start) > self._worth
-            stop = min(total, start + size * (2 * self._count if spread else 1))
-            piece = subsets if stop - start == total else subsets[start:stop]
-            if spread:
-                scores, seconds = self._spread(piece, floor)
-            else:
-                scores, seconds = _timed(self._score, piece, floor)
-            self._seconds_each = max(seconds / (stop - start), 1e-9)
-            yield slice(start, stop), scores
-            start = stop
+    def score_some(self, subsets: Subsets, start: int, floor: float | None) -> np.ndarray:
+        """The scores of the next piece of the batch, from `start`."""
+        left, each = len(subsets.genomes) - start, self._seconds_each
+        if each is None:
+            size, spread = 1, False
+        else:
+            spread = self._count > 1 and left > 1 and each * left > self._worth
+            size = (int(_LONGEST_CALL_SECONDS / each) or 1) * (2 * self._count if spread else 1)
+        if start or size < left:
+            subsets = subsets[start : start + size]
+        scores, seconds = (
+            self._spread(subsets, floor) if spread else _timed(self._score, subsets, floor)
+        )
+        self._seconds_each = seconds / len(scores) or 1e-9
+        return scores
 
     def _spread(self, subsets: Subsets, floor: float | None) -> tuple[np.ndarray, float]:
         pool = self._pool or joblib.Parallel(

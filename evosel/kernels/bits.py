@@ -30,9 +30,9 @@ def count_bits(masks: np.ndarray) -> np.ndarray:
     """The set bits of each row."""
     counts = np.empty(masks.shape[0], np.int64)
     for row in range(masks.shape[0]):
-        total = 0
+        total = np.int32(0)  # narrow, so that more lanes fit a vector
         for column in range(masks.shape[1]):
-            total += masks[row, column]
+            total = np.int32(total + masks[row, column])
         counts[row] = total
     return counts
 
@@ -58,8 +58,8 @@ def flip_bits(
             column += 1 + int(min(math.log(1 - uniform(seed, drawn)) * scale, cells))
             drawn += 1
             if column >= width:
-                row += column // width
-                column %= width
+                rows = 1 if column < 2 * width else column // width
+                row, column = row + rows, column - rows * width
                 if row >= genomes.shape[0]:
                     break
             if genomes[row, start + column] == value:

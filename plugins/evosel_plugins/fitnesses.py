@@ -143,7 +143,7 @@ class LinearScorer(HitScorer):
         needed = None
         if floor is not None and floor > -math.inf and self.terms[0]:
             needed = _hits_needed(self.terms, *subsets.sizes, floor, self.n_scored)
-        return _linear(self.terms, self.hits(subsets, needed).astype(float), *subsets.sizes)
+        return _linear(self.terms, self.hits(subsets, needed), *subsets.sizes)
 
 
 class ObjectivesScorer(HitScorer):
@@ -164,10 +164,11 @@ def _linear(
         terms[3],
         terms[4],
     )
+    scores = np.empty(len(hits))
     for row in range(len(hits)):
         cost = per_feature * features[row] + per_instance * instances[row]
-        hits[row] = gain * hits[row] / divisor - cost + offset if hits[row] >= 0 else -np.inf
-    return hits
+        scores[row] = gain * hits[row] / divisor - cost + offset if hits[row] >= 0 else -np.inf
+    return scores
 
 
 @jit

@@ -62,6 +62,22 @@ def chc() -> Strategy:
     )
 
 
+def ssma() -> Strategy:
+    """Rows by the steady-state memetic algorithm of García, Cano and Herrera."""
+    return Strategy(
+        encoding="instances",
+        population_size=30,
+        offspring=20,  # ours: the source breeds one pair a step
+        generations=None,
+        max_evaluations=10_000,
+        selection="tournament_truncation",
+        crossover="uniform",
+        mutation=BitFlip(rate=0.001),
+        improvement="prune_instances",
+        fitness=AccuracyReduction(alpha=0.5),
+    )
+
+
 def nsga2() -> Strategy:
     """The Pareto front of accuracy, columns and rows, by Deb's NSGA-II on `ishibuchi`'s genome."""
     return Strategy(

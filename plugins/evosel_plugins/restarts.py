@@ -39,8 +39,9 @@ class IncestPrevention:
         elif total <= state["total"]:
             state["threshold"] -= 1
         state["total"] = total
-        pairs = np.resize(rng.permutation(len(genomes)), (count // 2, 2))
-        distances = count_bits(genomes[pairs[:, 0]] ^ genomes[pairs[:, 1]])
+        order = rng.permutation(len(genomes)).take(np.arange(count - count % 2), mode="wrap")
+        pairs = order.reshape(-1, 2)
+        distances = count_bits(genomes.take(order[::2], 0) ^ genomes.take(order[1::2], 0))
         # Skip the childless generations that it would take for any pair to qualify.
         state["threshold"] = min(state["threshold"], (int(distances.max(initial=0)) - 1) // 2)
         state["restart"] = state["threshold"] < 0

@@ -1,0 +1,161 @@
+"""SSMA's local search (García, Cano and Herrera, 2008)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evosel import Problem, Run, check_count, check_rate
+from evosel.kernels import jit
+from evosel.kernels.bits import draw_seed, uniform
+
+_MOST_DISTANCES = 2**26
+
+
+@dataclass
+class PruneInstances:
+    """Drops kept rows one at a time, while a drop gains at least a threshold of 1-NN hits.
+
+    It works on each child that beats the worst parent, and on the others with `probability`. The
+    threshold starts at 0. It rises after `patience` generations without a more accurate winner,
+    and falls after as many without a smaller one. A trial counts as the fraction of an
+    evaluation that it classifies again.
+    """
+
+    probability: float = 0.0625
+    patience: int = 10
+
+    def __post_init__(self) -> None:
+        check_rate("probability", self.probability)
+        check_count("patience", self.patience)
+
+    def __call__(
+        self, genomes: np.ndarray, rng: np.random.Generator, problem: Problem, run: Run
+    ) -> np.ndarray:
+        if not problem.layout.selects_instances or problem.labels is None:
+            return genomes
+        threshold, chosen = 0, np.arange(len(genomes))
+        if run.population is not None and run.best is not None:
+            threshold = self._threshold(run, run.best.genomes[:1])
+            lucky = rng.random(len(genomes)) < self.probability
+            chosen = (lucky | _beat_the_worst(genomes, run, run.population.scores)).nonzero()[0]
+        if not len(chosen):
+            return genomes
+        subsets, truth = problem.decode(genomes.take(chosen, 0)), problem.scored_labels
+        most_rows = _MOST_DISTANCES // len(truth) + 1
+        for features, instances in zip(subsets.features, subsets.instances, strict=True):
+            allowance = float(run.evaluations_left - len(genomes))
+            rows = instances.nonzero()[0]
+            if allowance < 1 or len(rows) < 2:
+                continue
+            if len(rows) > most_rows:  # thinned at random first, to bound the memory
+                instances[rng.choice(rows, len(rows) - most_rows, replace=False)] = False
+                rows = instances.nonzero()[0]
+            run.evaluations += _prune(
+                _distances(problem, features, rows),
+                rows,
+                problem.labels[rows],
+                truth,
+                instances,
+                threshold,
+                problem.limits.min_per_class,
+                allowance,
+                draw_seed(rng),
+            )
+        improved = genomes.copy()
+        improved[chosen] = problem.layout.encode(subsets)
+        return improved
+
+    def _threshold(self, run: Run, winner: np.ndarray) -> int:
+        state = run.state.setdefault(
+            "pruning", {"threshold": 0, "hits": [-1, 0], "dropped": [-1, 0]}
+        )
+        if run.improved_at == run.generation:
+            subsets = run.problem.decode(winner)
+            hits = run.problem.neighbors().count(subsets.features, subsets.instances)[0]
+            for name, value in ("hits", hits), ("dropped", (~subsets.instances).sum()):
+                if value > state[name][0]:
+                    state[name] = [int(value), run.generation]
+        for name, step in ("hits", 1), ("dropped", -1):
+            if run.generation - state[name][1] >= self.patience:
+                state["threshold"] += step
+                state[name][1] = run.generation
+        return state["threshold"]
+
+
+def _beat_the_worst(genomes: np.ndarray, run: Run, parents: np.ndarray) -> np.ndarray:
+    """On the first objective. The loop counts each child's one evaluation, so this does not."""
+    if parents.ndim > 1:
+        return run.signed(run.toolbox.evaluate_batch(genomes))[:, 0] > parents[:, 0].min()
+    worst = parents[parents.argmin()]
+    return run.signed(run.toolbox.evaluate_batch(genomes, worst)) > worst
+
+
+def _distances(problem: Problem, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """From these rows to every scored row; all are kept at hand if the columns never change."""
+    m = problem.n_instances
+    if problem.layout.selects_features or m * len(problem.scored_labels) > _MOST_DISTANCES // 4:
+        return problem.neighbors().distances(features, rows)
+    if _distances not in problem.scratch:
+        problem.scratch[_distances] = problem.neighbors().distances(features, np.arange(m))
+    return problem.scratch[_distances].take(rows, 0)
+
+
+@jit
+def _prune(
+    distances: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    truth: np.ndarray,
+    kept: np.ndarray,
+    threshold: int,
+    per_class: int,
+    allowance: float,
+    seed: int,
+) -> float:
+    """Clear `kept` for the rows that can go, and return the evaluations that it took."""
+    n_rows, n_queries = distances.shape
+    nearest = np.empty(n_queries, np.int32)
+    least = np.empty(n_queries, np.float32)
+    for query in range(n_queries):
+        nearest[query], least[query] = 0, np.inf
+    alive = np.empty(n_rows, np.int64)  # the kept rows, those not yet tried first
+    for row in range(n_rows):
+        alive[row] = row
+        for query in range(n_queries):
+            closer = distances[row, query] < least[query]
+            nearest[query] = row if closer else nearest[query]
+            least[query] = distances[row, query] if closer else least[query]
+    orphans = np.empty((2, n_queries), np.int64)
+    n_alive, untried, reclassified, drawn = n_rows, n_rows, 0, 0
+    while untried and n_alive > 1 and reclassified + n_queries <= allowance * n_queries:
+        pick = int(uniform(seed, drawn) * untried)
+        drawn += 1
+        untried -= 1
+        row = alive[pick]
+        alive[pick], alive[untried] = alive[untried], row
+        classmates = 0
+        for place in range(n_alive):
+            classmates += labels[alive[place]] == labels[row]
+        if classmates <= per_class:
+            continue
+        count, gain = 0, 0
+        for query in range(n_queries):
+            if nearest[query] == row:
+                heir, shortest = row, np.float32(np.inf)
+                for place in range(n_alive):
+                    other = alive[place]
+                    if other != row and distances[other, query] < shortest:
+                        heir, shortest = other, distances[other, query]
+                gain += int(heir != row and labels[heir] == truth[query])
+                gain -= int(labels[row] == truth[query])
+                orphans[0, count], orphans[1, count] = query, heir
+                count += 1
+        reclassified += count
+        if gain >= threshold:
+            for orphan in range(count):
+                nearest[orphans[0, orphan]] = orphans[1, orphan]
+            kept[rows[row]] = False
+            n_alive -= 1
+            alive[untried] = alive[n_alive]
+            untried = n_alive
+    return reclassified / n_queries
