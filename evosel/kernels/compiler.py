@@ -14,7 +14,7 @@ from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @overload
@@ -33,8 +33,8 @@ def jit(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return partial(jit, **options)
-    compiled = numba.njit(**(_OPTIONS | options))(function)
-    if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
+    compiled: Any = numba.njit(**(_OPTIONS | options))(function)
+    if compiled is not function:  # not so under NUMBA_DISABLE_JIT
         with suppress(RuntimeError, OSError):  # no folder to write to, or no source file
             disk = FunctionCache(function)
             # numba stamps only the function's own file, though helpers are compiled into it.

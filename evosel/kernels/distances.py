@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evosel.kernels import lanes, screen
-from evosel.kernels.lanes import BLOCK, LANES
+from evosel.kernels.blocks import BLOCK
 from evosel.kernels.screen import POINT, Subset, Work
 from evosel.kernels.steps import advance, kernel, least, pointers
 from evosel.kernels.table import Integers, Mask, Table, Words
+from evosel.kernels.vectors import LANES
 
 ROWS_AT_ONCE = 16 * BLOCK  # each row of the result is a stream of writes, and a core follows few
 

@@ -1,32 +1,21 @@
-"""The kernels' public face: it checks every argument, since compiled code checks none."""
+"""The kernels' public face."""
 
 import threading
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evosel.kernels.batches import TERMS_PER_CALL, count_hits, pieces
+from evosel.kernels.checks import as_numbers, checked_labels, checked_mask, checked_values, codes
 from evosel.kernels.distances import ROWS_AT_ONCE, fill_distances
-from evosel.kernels.lanes import LANES
-from evosel.kernels.screen import make_work
-from evosel.kernels.sides import compare_sides, make_sides
-from evosel.kernels.table import (
-    LARGEST,
-    Floats,
-    Integers,
-    Mask,
-    Rows,
-    Table,
-    Words,
-    empty_words,
-    lay_out,
-)
+from evosel.kernels.screen import Work, make_work
+from evosel.kernels.sides import Sides, compare_sides, make_sides
+from evosel.kernels.table import Floats, Integers, Mask, Rows, Table, Words, empty_words, lay_out
+from evosel.kernels.vectors import LANES
 from evosel.kernels.voting import find_votes, make_poll
 
-_TERMS_PER_CALL = 10**10  # about 0.3 s: Ctrl-C is heard only between compiled calls
-_NO_MARGINS = np.empty((0, 2, 0))
 _MOST_LEVELS = 2**24  # float32 tells no more codes apart
 _HARDNESS_SAMPLE = 256
 
@@ -59,23 +48,23 @@ class Neighbors:
         queries: tuple[ArrayLike, ArrayLike | None] | None = None,
         leave_one_out: bool = True,
     ) -> None:
-        self._values, self._bounds = _checked_values(values, "the table")
+        self._values, self._bounds = checked_values(values, "the table")
         m, n = self._values.shape
         if m == 0 or n == 0:
             raise ValueError(f"the table needs a row and a column, but its shape is {(m, n)}")
-        self._labels = _checked_labels(labels, m, 0, "labels")
+        self._labels = checked_labels(labels, m, 0, "labels")
         self._n_classes = int(self._labels.max()) + 1
-        self._groups = None if groups is None else _codes(groups, m, "groups")
+        self._groups = None if groups is None else codes(groups, m, "groups")
         self._leave_one_out = leave_one_out
         self._queries: tuple[Floats, Words] | None = None
         self._n_queries = m
         if queries is not None:
-            points, (low, high) = _checked_values(queries[0], "the queries")
+            points, (low, high) = checked_values(queries[0], "the queries")
             q = self._n_queries = len(points)
             if points.shape[1] != n:
                 raise ValueError(f"the queries have {points.shape[1]} columns, the table has {n}")
             truth = np.full(q, -1) if queries[1] is None else queries[1]
-            self._queries = points, _checked_labels(truth, q, -1, "query labels")
+            self._queries = points, checked_labels(truth, q, -1, "query labels")
             self._bounds = np.array([np.fmin(low, self._bounds[0]), np.fmax(high, self._bounds[1])])
         self._nominal = np.zeros(n, bool) if nominal is None else np.array(nominal)
         if self._nominal.dtype != bool or self._nominal.shape != (n,):
@@ -93,11 +82,13 @@ class Neighbors:
         """
         features, instances = self._checked_masks(features, instances)
         if needed is None:
-            return self._compare(self._by_class, features, instances, np.zeros(len(features), int))
-        needed = np.asarray(needed)
-        if needed.shape != (len(features),) or needed.dtype.kind not in "iu":
-            raise ValueError(f"needed must be {len(features)} integers, one for each subset")
-        return self._compare(self._hardest_first, features, instances, needed.astype(np.int64))
+            table, counts = self._by_class, np.zeros(len(features), np.int64)
+        else:
+            needed = np.asarray(needed)
+            if needed.shape != (len(features),) or needed.dtype.kind not in "iu":
+                raise ValueError(f"needed must be {len(features)} integers, one for each subset")
+            table, counts = self._hardest_first, needed.astype(np.int64)
+        return count_hits(table, self._room(), features, instances, counts)
 
     def vote(
         self, features: ArrayLike, instances: ArrayLike, n_neighbors: int = 1
@@ -125,7 +116,11 @@ class Neighbors:
         """
         features, instances = self._checked_masks(features, instances)
         out = np.full((len(features), 2, self._n_queries), np.inf)
-        self._compare(self._by_class, features, instances, np.zeros(len(features), int), out)
+        table = self._by_class
+        for part, start, stop in pieces(table, features, instances):
+            masks = features[part], instances[part]
+            needed = np.zeros(len(masks[0]), np.int64)
+            compare_sides(table, *self._room(), *masks, start, stop, needed, out[part])
         return out[:, 0], out[:, 1]
 
     def distances(self, features: ArrayLike, rows: ArrayLike) -> NDArray[np.float32]:
@@ -136,7 +131,7 @@ class Neighbors:
         distance from the middle of the table, so the values should be scaled alike.
         """
         m, n = self._values.shape
-        features, rows = _checked_mask(np.asarray(features)[None], n, "features"), np.asarray(rows)
+        features, rows = checked_mask(np.asarray(features)[None], n, "features"), np.asarray(rows)
         if rows.ndim != 1 or (
             rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= m)
         ):
@@ -145,7 +140,7 @@ class Neighbors:
         out = np.empty(len(rows) * q + LANES, np.float32)
         room = make_work(ROWS_AT_ONCE, n), empty_words(ROWS_AT_ONCE * LANES)
         unit = min(max(1 / table.scale, 1e-37), 1e37)
-        size = ROWS_AT_ONCE * (1 + _TERMS_PER_CALL // (ROWS_AT_ONCE * max(q, 1) * (n + 32)))
+        size = ROWS_AT_ONCE * (1 + TERMS_PER_CALL // (ROWS_AT_ONCE * max(q, 1) * (n + 32)))
         for done in range(0, len(rows), size):
             fill_distances(table, *room, features, rows[done : done + size], unit, out[done * q :])
         return out[:-LANES].reshape(len(rows), q)
@@ -165,46 +160,18 @@ class Neighbors:
         tied = np.zeros(len(features), bool)
         table, (m, n) = self._in_row_order, self._values.shape
         room = make_work(m, n), make_poll(m, min(int(n_neighbors), m), self._n_classes)
-        for part, start, stop in self._pieces(features, instances):
+        for part, start, stop in pieces(table, features, instances):
             masks = features[part], instances[part]
             find_votes(table, *room, *masks, start, stop, labels[part], tied[part], tally)
         return labels, tied
 
-    def _compare(
-        self,
-        table: Table,
-        features: Mask,
-        instances: Mask,
-        counts: Integers,
-        margins: Floats = _NO_MARGINS,
-    ) -> Integers:
-        """Replace the hits needed, in `counts`, by those found."""
-        m, n, q = table[:3]
-        thread = self._per_thread  # allocating would take as long as a batch of small subsets
+    def _room(self) -> tuple[Work, Sides]:
+        """Kept for each thread, since allocating it takes as long as a batch of small subsets."""
+        thread = self._per_thread
         if not hasattr(thread, "room"):
-            thread.room = make_work(m, n), make_sides(m, n, q)
-        work, sides = thread.room
-        if len(counts) * m * q * (n + 8) <= _TERMS_PER_CALL:
-            compare_sides(table, work, sides, features, instances, 0, q, counts, margins)
-            return counts
-        needed, hits = np.maximum(counts, 0), np.zeros_like(counts)
-        for part, start, stop in self._pieces(features, instances):
-            if start == 0 or hits[part] >= 0:
-                found = needed[part] - hits[part] - (q - stop)  # even if all the rest hit
-                masks = features[part], instances[part]
-                compare_sides(table, work, sides, *masks, start, stop, found, margins[part])
-                hits[part] = np.where(found < 0, -1, hits[part] + found)
-        return hits
-
-    def _pieces(self, features: Mask, instances: Mask) -> Iterator[tuple[slice, int, int]]:
-        """Split a batch into short calls: some subsets, or some of the queries of one."""
-        (m, n), q = self._values.shape, self._n_queries
-        size = max(1, _TERMS_PER_CALL // (m * max(q, 1) * (n + 8)))
-        for index in range(0, len(features), size):
-            terms = np.count_nonzero(instances[index]) * (np.count_nonzero(features[index]) + 8)
-            stride = LANES * (1 + _TERMS_PER_CALL // (LANES * max(int(terms), 1)))
-            for start in range(0, max(q, 1), stride):
-                yield slice(index, index + size), start, min(start + stride, q)
+            m, n = self._values.shape
+            thread.room = make_work(m, n), make_sides(m, n, self._n_queries)
+        return thread.room
 
     @cached_property
     def _per_thread(self) -> threading.local:
@@ -212,8 +179,8 @@ class Neighbors:
 
     def _checked_masks(self, features: ArrayLike, instances: ArrayLike) -> tuple[Mask, Mask]:
         m, n = self._values.shape
-        features = _checked_mask(features, n, "features")
-        instances = _checked_mask(instances, m, "instances")
+        features = checked_mask(features, n, "features")
+        instances = checked_mask(instances, m, "instances")
         if len(features) != len(instances):
             raise ValueError(
                 f"features has {len(features)} subsets, but instances has {len(instances)}"
@@ -244,23 +211,22 @@ class Neighbors:
         return self._lay_out(np.lexsort((self._truth, tiers)))
 
     def _lay_out(self, query_order: NDArray[np.intp]) -> Table:
-        # Each array is made read-only, or else afresh, so that numba always sees the same types.
-        values, labels = _read_only(self._values), np.array(self._labels)
+        values, labels = self._values, self._labels
         groups = np.zeros(len(values), np.int32)
         query_groups = np.full(len(query_order), -1, np.int32)
         if self._queries is None:
             points, order = values, query_order
             if self._groups is not None:
-                groups = query_groups = np.array(self._groups)
+                groups = query_groups = self._groups
             elif (
                 self._leave_one_out
             ):  # a group to a row, numbered so that few blocks overlap a tile
                 groups[order] = np.arange(len(order))
                 query_groups = groups
         else:
-            points = _read_only(self._queries[0])
+            points = self._queries[0]
             order = np.argsort(labels, kind="stable")
-        queries = Rows(points, np.array(self._truth), query_groups, query_order)
+        queries = Rows(points, self._truth, query_groups, query_order)
         return lay_out(Rows(values, labels, groups, order), queries, self._nominal, self._bounds)
 
 
@@ -274,76 +240,5 @@ def count_correct(
     of any type. Returns integers (k,); an empty subset scores 0. To score several batches on one
     table, prepare it once with `Neighbors`.
     """
-    values = _as_numbers(X, "X")
-    return Neighbors(values, _codes(y, len(values), "y")).count(features, instances)
-
-
-def _as_numbers(values: ArrayLike, name: str) -> Floats:
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "biufO":
-            raise TypeError(f"its type is {array.dtype}")
-        array = np.asarray(array, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a dense table of real numbers: {error}") from error
-    if array.ndim != 2:
-        raise ValueError(f"{name} must have two dimensions, but its shape is {array.shape}")
-    return array
-
-
-def _checked_values(values: ArrayLike, name: str) -> tuple[Floats, Floats]:
-    """The values, and each column's least and greatest."""
-    array = _as_numbers(values, name)
-    bounds = np.array([array.min(axis=0, initial=LARGEST), array.max(axis=0, initial=-LARGEST)])
-    if not (np.abs(bounds) <= LARGEST).all():
-        row, column = np.argwhere(~(np.abs(array) <= LARGEST))[0]
-        raise ValueError(
-            f"row {row}, column {column} of {name} is {array[row, column]}: distances need "
-            f"finite values (no NaN or infinity) of at most {LARGEST:g}"
-        )
-    return array, bounds
-
-
-def _one_per_row(array: NDArray[Any], length: int, name: str) -> NDArray[Any]:
-    if array.shape != (length,):
-        raise ValueError(f"{name} must have one value for each of {length} rows, not {array.shape}")
-    return array
-
-
-def _checked_labels(labels: ArrayLike, length: int, lowest: int, name: str) -> Words:
-    array = _one_per_row(np.asarray(labels), length, name)
-    if length and (array.dtype.kind not in "biu" or array.min() < lowest or array.max() >= 2**31):
-        raise ValueError(f"{name} must be integer class codes from {lowest}")
-    return array.astype(np.int32)
-
-
-def _codes(items: ArrayLike, length: int, name: str) -> Words:
-    """Number the distinct items, which need not be comparable in order."""
-    # From a list, NumPy would turn 1 and "1" into the same text.
-    array = np.asarray(items, dtype=None if hasattr(items, "dtype") else object)
-    array = _one_per_row(array, length, name)
-    try:
-        missing = (array != array).any() or (array.dtype == object and None in array.tolist())
-    except TypeError:  # pandas' NA is neither equal nor unequal to itself
-        missing = True
-    if missing:
-        raise ValueError(f"{name} has missing values")
-    if array.dtype != object:
-        return np.unique(array, return_inverse=True)[1].astype(np.int32)
-    seen: dict[Any, int] = {}
-    return np.array([seen.setdefault(item, len(seen)) for item in array], np.int32)
-
-
-def _checked_mask(masks: ArrayLike, width: int, name: str) -> Mask:
-    array = np.asarray(masks, order="C")
-    if array.dtype != bool:
-        raise ValueError(f"{name} must be boolean masks, not {array.dtype}")
-    if array.ndim != 2 or array.shape[1] != width:
-        raise ValueError(f"{name} must have the shape (subsets, {width}), not {array.shape}")
-    return array if array.flags.writeable else array.copy()  # or numba would compile again
-
-
-def _read_only(array: Floats) -> Floats:
-    view = np.asarray(array, order="C").view()
-    view.flags.writeable = False
-    return view
+    values = as_numbers(X, "X")
+    return Neighbors(values, codes(y, len(values), "y")).count(features, instances)

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evosel.kernels import lanes
-from evosel.kernels.lanes import BLOCK, FAR, LANES, load, multiply_add, store
+from evosel.kernels import blocks, lanes
+from evosel.kernels.blocks import BLOCK
+from evosel.kernels.lanes import FAR, load, multiply_add, store
 from evosel.kernels.steps import advance, least, step
 from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words
+from evosel.kernels.vectors import LANES
 
 NORM, LABEL, GROUP, POINT = range(4)  # the fields of a packed row or query; its point comes last
 CHUNK = 128  # columns summed apart, so that rounding errors do not pile up on wide tables
@@ -180,15 +182,15 @@ def table_tile(table: Table, first: int) -> Words:
 
 @step
 def measure_integers(tile: Words, rows: Words, size: int) -> Any:
-    h = lanes.integer_norms(NORM, tile, rows, size)
-    return lanes.subtract_pair_products(h, POINT, size, tile, rows, size)
+    h = blocks.integer_norms(NORM, tile, rows, size)
+    return blocks.subtract_pair_products(h, POINT, size, tile, rows, size)
 
 
 @step
 def measure_floats(tile: Words, rows: Words, size: int, stop: int) -> Any:
     """h with the products of the fields before `stop` only, which are at most a chunk."""
-    h = lanes.negative_products(POINT, stop, tile, rows, size)
-    return lanes.add_norms(h, NORM, tile, rows, size)
+    h = blocks.negative_products(POINT, stop, tile, rows, size)
+    return blocks.add_norms(h, NORM, tile, rows, size)
 
 
 @step
@@ -198,16 +200,16 @@ def measure(table: Table, work: Work, subset: Subset, slot: int, out: Words) -> 
     rows = advance(work.rows, slot * size)
     if subset.zoom:
         h = measure_integers(tile, rows, size)
-        lanes.store_block(out, 0, lanes.bar_equal(h, GROUP, tile, rows, size))
+        blocks.store_block(out, 0, blocks.bar_equal(h, GROUP, tile, rows, size))
         return
     h = measure_floats(tile, rows, size, least(POINT + CHUNK, codes))
-    lanes.store_block(out, 0, lanes.bar_equal(h, GROUP, tile, rows, size))
+    blocks.store_block(out, 0, blocks.bar_equal(h, GROUP, tile, rows, size))
     for start in range(POINT + CHUNK, codes, CHUNK):
-        h = lanes.negative_products(start, least(start + CHUNK, codes), tile, rows, size)
-        lanes.store_block(out, 0, lanes.add(lanes.load_block(out, 0), h))
+        h = blocks.negative_products(start, least(start + CHUNK, codes), tile, rows, size)
+        blocks.store_block(out, 0, blocks.add(blocks.load_block(out, 0), h))
     if codes < size:
-        h = lanes.mismatches(table.scale * table.scale / 2, codes, size, tile, rows, size)
-        lanes.store_block(out, 0, lanes.add(lanes.load_block(out, 0), h))
+        h = blocks.mismatches(table.scale * table.scale / 2, codes, size, tile, rows, size)
+        blocks.store_block(out, 0, blocks.add(blocks.load_block(out, 0), h))
 
 
 @step

@@ -4,33 +4,27 @@ Only the two minima are tracked, no index. Where the screen cannot tell them apa
 set aside as a doubt, and doubts are settled together by the exact distance.
 """
 
-import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from evosel.kernels import lanes, screen
-from evosel.kernels.lanes import BLOCK, FAR, LANES, at_most, greater, if_equal, lesser, load, store
+from evosel.kernels import blocks, lanes, screen
+from evosel.kernels.blocks import BLOCK
+from evosel.kernels.doubts import ENEMY, FRIEND, Doubts, add_doubts, make_doubts, settle
+from evosel.kernels.lanes import FAR, at_most, greater, if_equal, lesser, load, store
 from evosel.kernels.screen import CHUNK, GROUP, LABEL, POINT, Subset, Work
 from evosel.kernels.steps import advance, kernel, least, most, pointers, step
-from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words, exact_distance
+from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words
+from evosel.kernels.vectors import LANES
 
-FRIEND, ENEMY = 0, LANES  # where each side's lanes begin
 HALF = LANES // 2
 MARGIN_ERROR = 1e-3
-REORDER_FROM = 2 * LANES  # doubts; with fewer, packing the rows again costs more than it can save
 
 
 class Sides(NamedTuple):
     spans: Words  # for each LANES blocks, their least and greatest labels and groups
     mirror: Words  # for each side and row, HALF minima left by the tiles before the row's own
     best: Words  # for each side and lane, the least h so far
-    doubts: Integers  # positions among the queries
-    limits: Words  # for each doubt, an h that no row of interest exceeds
-    tile: Words  # doubts, gathered
     screened: Words  # h from the tile to one block
-    exact: Floats  # for each side and lane, the least exact distance so far
-    winners: Integers  # for each lane, the nearest row so far
+    doubts: Doubts
 
 
 def make_sides(m: int, n: int, q: int) -> Sides:
@@ -38,12 +32,8 @@ def make_sides(m: int, n: int, q: int) -> Sides:
         spans=empty_words(4 * (m // BLOCK + LANES)),
         mirror=empty_words(2 * (m + LANES) * HALF),
         best=empty_words(2 * LANES),
-        doubts=np.empty(q, np.int64),
-        limits=np.empty(q + LANES, np.int32),
-        tile=np.zeros((n + 2) * LANES, np.int32),
         screened=empty_words(BLOCK * LANES),
-        exact=np.empty(2 * LANES),
-        winners=np.empty(LANES, np.int64),
+        doubts=make_doubts(n, q),
     )
 
 
@@ -112,32 +102,15 @@ def _score(
             _write_margins(table, sides, first, n_real, margins)
             far = greater(if_equal(friend, FAR, 0, friend), if_equal(enemy, FAR, 0, enemy))
             reach = screen.reach(work, subset, far, 0.0)  # twice the error beyond `far`
-            doubts = at_most(lanes.multiply_add(far, 1 + 2 * MARGIN_ERROR, 0.0), reach) & real
+            unsure = at_most(lanes.multiply_add(far, 1 + 2 * MARGIN_ERROR, 0.0), reach) & real
         else:
             reach = screen.reach(work, subset, lesser(friend, enemy), 0.0)
-            doubts = at_most(greater(friend, enemy), reach) & real
-            hits += lanes.count_bits(at_most(friend, enemy) & ~doubts & real)
-        store(sides.best, 0, reach)
-        while doubts:
-            lane = lanes.first_bit(doubts)
-            sides.doubts[n_doubts], sides.limits[n_doubts] = first + lane, sides.best[lane]
-            n_doubts += 1
-            doubts &= doubts - 1
+            unsure = at_most(greater(friend, enemy), reach) & real
+            hits += lanes.count_bits(at_most(friend, enemy) & ~unsure & real)
+        n_doubts = add_doubts(sides.doubts, n_doubts, first, unsure, reach)
         if hits + n_doubts + stop - first - n_real < needed:
             return hits
-    in_row_order = n_doubts >= REORDER_FROM
-    if in_row_order:
-        screen.keep_instances(table, work, instances, True)
-        screen.pack_rows(table, work, subset)
-    for first in range(0, n_doubts, LANES):
-        n_real = least(LANES, n_doubts - first)
-        _gather_doubts(table, work, sides, subset, first, n_real)
-        hits += _settle(table, work, sides, subset, first, n_real, measuring, in_row_order)
-        for lane in range(n_real * measuring):
-            query = table.query_order[sides.doubts[first + lane]]
-            margins[query] = sides.exact[FRIEND + lane]
-            margins[table.n_queries + query] = sides.exact[ENEMY + lane]
-    return hits
+    return hits + settle(table, work, sides.doubts, subset, instances, n_doubts, measuring, margins)
 
 
 @step
@@ -168,14 +141,14 @@ def _find_nearest(
     for base in range(start & -LANES, stop, LANES):
         # A bit for each block. Rows and queries come sorted by class, so most blocks are `plain`:
         # all friends or all enemies of the whole tile, and none in a query's group.
-        blocks = (1 << least(LANES, stop - base)) - (1 << most(start - base, 0))
+        mixed = (1 << least(LANES, stop - base)) - (1 << most(start - base, 0))
         low, high = load(sides.spans, 4 * base), load(sides.spans, 4 * base + LANES)
         enemies = ~(at_most(low, high_label) & at_most(low_label, high))
         friends = at_most(high, low_label) & at_most(high_label, low)
         low, high = load(sides.spans, 4 * base + 2 * LANES), load(sides.spans, 4 * base + 3 * LANES)
         barred = at_most(low, high_group) & at_most(low_group, high)
-        plain = (blocks & (enemies | friends) & ~barred) * simple
-        blocks ^= plain
+        plain = (mixed & (enemies | friends) & ~barred) * simple
+        mixed ^= plain
         while plain:
             bit = lanes.first_bit(plain)
             plain &= plain - 1
@@ -186,9 +159,9 @@ def _find_nearest(
                 _meet(screen.measure_integers(work.tile, rows, size), nearest, mirror, mirrored)
             else:
                 _meet(screen.measure_floats(work.tile, rows, size, size), nearest, mirror, mirrored)
-        while blocks:
-            slot = (base + lanes.first_bit(blocks)) * BLOCK
-            blocks &= blocks - 1
+        while mixed:
+            slot = (base + lanes.first_bit(mixed)) * BLOCK
+            mixed &= mixed - 1
             screen.measure(table, work, subset, slot, sides.screened)
             labels = load(work.tile, LABEL * LANES)
             friend, enemy = load(best, FRIEND), load(best, ENEMY)
@@ -200,20 +173,20 @@ def _find_nearest(
                 )
                 friend, enemy = lesser(friend, to_friend), lesser(enemy, to_enemy)
                 if mirrored:
-                    lanes.store_lesser(sides.mirror, (slot + i) * HALF, (to_friend,))
-                    lanes.store_lesser(sides.mirror, plane + (slot + i) * HALF, (to_enemy,))
+                    blocks.store_lesser(sides.mirror, (slot + i) * HALF, (to_friend,))
+                    blocks.store_lesser(sides.mirror, plane + (slot + i) * HALF, (to_enemy,))
             store(best, FRIEND, friend)
             store(best, ENEMY, enemy)
     for i in range(2 * LANES * mirrored):
-        left = lanes.least_stored(sides.mirror, (i >= ENEMY) * plane + (first + i % LANES) * HALF)
+        left = blocks.least_stored(sides.mirror, (i >= ENEMY) * plane + (first + i % LANES) * HALF)
         best[i] = least(best[i], left)
 
 
 @step
 def _meet(h: Any, nearest: Words, mirror: Words, mirrored: bool) -> None:
-    store(nearest, 0, lesser(lanes.least_of(h), load(nearest, 0)))
+    store(nearest, 0, lesser(blocks.least_of(h), load(nearest, 0)))
     if mirrored:
-        lanes.store_lesser(mirror, 0, h)
+        blocks.store_lesser(mirror, 0, h)
 
 
 @step
@@ -225,58 +198,3 @@ def _write_margins(table: Table, sides: Sides, first: int, n_real: int, margins:
         query = table.query_order[first + lane]
         margins[query] = lanes.as_number(sides.best[FRIEND + lane]) * unit
         margins[table.n_queries + query] = lanes.as_number(sides.best[ENEMY + lane]) * unit
-
-
-@step
-def _gather_doubts(
-    table: Table, work: Work, sides: Sides, subset: Subset, first: int, n_real: int
-) -> None:
-    n = table.n_columns
-    for lane in range(n_real):
-        position = sides.doubts[first + lane]
-        source = advance(screen.table_tile(table, position & -LANES), position % LANES)
-        for i in range(subset.n_features + 2):
-            column = work.features[i] if i < subset.n_features else n + i - subset.n_features
-            sides.tile[column * LANES + lane] = source[column * LANES]
-        sides.exact[FRIEND + lane] = sides.exact[ENEMY + lane] = math.inf
-    screen.pack_tile(table, work, subset, sides.tile)
-
-
-@step
-def _settle(
-    table: Table,
-    work: Work,
-    sides: Sides,
-    subset: Subset,
-    first: int,
-    n_real: int,
-    measuring: bool,
-    in_row_order: bool,
-) -> int:
-    """Screen a tile of doubts again, and measure each row within reach exactly. Returns hits."""
-    waiting, won, exact = (1 << n_real) - 1, 0, sides.exact
-    for slot in range(0, subset.n_instances, BLOCK):
-        screen.measure(table, work, subset, slot, sides.screened)
-        limits = lesser(load(sides.limits, first), FAR - 1)
-        if at_most(lanes.least_of(lanes.load_block(sides.screened, 0)), limits) & waiting == 0:
-            continue
-        for i in range(least(BLOCK, subset.n_instances - slot)):
-            bits = at_most(load(sides.screened, i * LANES), limits) & waiting
-            while bits:
-                lane, row = lanes.first_bit(bits), work.instances[slot + i]
-                bits &= bits - 1
-                query = table.query_order[sides.doubts[first + lane]]
-                distance = exact_distance(table, work.features, subset.n_features, query, row)
-                is_enemy = table.labels[row] != work.tile[LABEL * LANES + lane]
-                own = ENEMY * is_enemy + lane
-                before, other = exact[own], exact[own ^ ENEMY]
-                nearest = before if before < other else other
-                if (distance < nearest) | ((distance == nearest) & (row < sides.winners[lane])):
-                    sides.winners[lane], won = row, (won | 1 << lane) ^ (is_enemy << lane)
-                exact[own] = distance if distance < before else before
-                # No later row beats zero: this keeps tables full of duplicates quick.
-                if in_row_order & (distance == 0) & ((other == 0) >= measuring):
-                    waiting &= ~(1 << lane)
-        if waiting == 0:
-            break
-    return lanes.count_bits(won)

@@ -6,10 +6,11 @@ compile, and small subsets take twice as long to score.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from typing import Any, cast
 
-from numba import types
+import numpy as np
+from numba import from_dtype, typeof, types
 from numba.core import cgutils, compiler
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
@@ -17,7 +18,32 @@ from numba.extending import intrinsic
 
 from evosel.kernels.compiler import Function, jit
 
-kernel = jit(_nrt=False)  # an entry point from Python, which allocates nothing
+
+def kernel(function: Function) -> Function:
+    """Mark an entry point from Python, which allocates nothing.
+
+    It is compiled for its first call's types and never looks at types again, since that takes
+    6 microseconds. So arrays must be C-contiguous and of the same type each time; they may be
+    read-only.
+    """
+    dispatcher: Any = jit(_nrt=False)(function)
+    entry = None
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        nonlocal entry
+        entry = entry or dispatcher.compile(tuple(map(_type_of, arguments)))
+        return entry(*arguments)
+
+    return cast(Function, run)
+
+
+def _type_of(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types([_type_of(member) for member in value], type(value))
+    if isinstance(value, np.ndarray):
+        return types.Array(from_dtype(value.dtype), value.ndim, "C")
+    return typeof(value)
 
 
 class _Unassembled(JITCodeLibrary):
@@ -51,7 +77,7 @@ def step(function: Function) -> Function:
 
     @cache
     def define(*kinds: Any) -> Any:
-        flags = compiler.Flags()
+        flags: Any = compiler.Flags()
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.no_rewrites = flags.forceinline = True
         flags.error_model = "numpy"
@@ -88,7 +114,7 @@ def _define_pointers(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         item = types.uint8 if kind.dtype == types.boolean else kind.dtype
         return types.CPointer(item), lambda c, b, x: c.make_array(kind)(c, b, x[0]).data
-    if not isinstance(kind, types.BaseNamedTuple):
+    if not hasattr(kind, "instance_class"):  # a scalar, not a named tuple
         return kind, lambda c, b, x: x[0]
     members, emitters = zip(*map(_define_pointers, kind), strict=True)
     result = types.BaseTuple.from_types(members, kind.instance_class)

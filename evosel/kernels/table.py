@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evosel.kernels import lanes
-from evosel.kernels.lanes import LANES
 from evosel.kernels.steps import advance, kernel, least, pointers, step
+from evosel.kernels.vectors import LANES
 
 Floats = NDArray[np.float64]
 Words = NDArray[np.int32]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-
-LARGEST = 1e150  # beyond it, a sum of squared differences can overflow
 
 
 class Rows(NamedTuple):
@@ -69,7 +67,7 @@ def lay_out(rows: Rows, queries: Rows, nominal: Mask, bounds: Floats) -> Table:
     scale = 2.0 ** min(50 - math.frexp(extent.max())[1], 400)
     tiles, norms = empty_words(-(-q // LANES) * (n + 2) * LANES), np.zeros(LANES, np.float32)
     _fill_tiles(tiles, queries, center, np.where(nominal, 1.0, scale), np.empty(LANES, int), norms)
-    symmetric = queries.values is rows.values
+    symmetric = queries.order is rows.order
     radius = math.sqrt(float(norms.max()) * (1 + n * 2.0**-22)) if symmetric else math.inf
     return Table(
         m, n, q, *rows, queries.values, queries.order, tiles, nominal, center,

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evosel.kernels import lanes, screen
-from evosel.kernels.lanes import BLOCK, FAR, LANES, load, store
+from evosel.kernels import blocks, lanes, screen
+from evosel.kernels.blocks import BLOCK
+from evosel.kernels.lanes import FAR, load, store
 from evosel.kernels.screen import Subset, Work
 from evosel.kernels.steps import advance, kernel, least, most, pointers, step
 from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words, exact_distance
+from evosel.kernels.vectors import LANES
 
 BLUR = 2.0**-51
 CLASS_BITS = 2**32 - 1
@@ -128,11 +130,11 @@ def _find_candidates(table: Table, work: Work, poll: Poll, subset: Subset, slack
         screen.measure(table, work, subset, block * BLOCK, screened)
         for copy in range(n_instances - block * BLOCK, BLOCK):
             store(screened, copy * LANES, FAR)
-        h = lanes.load_block(screened, 0)
-        store(poll.minima, block * LANES, lanes.least_of(h))
+        h = blocks.load_block(screened, 0)
+        store(poll.minima, block * LANES, blocks.least_of(h))
         for rank in range(poll.k - 1):  # an insertion sort without branches
-            h = lanes.sink_least(poll.ranks, rank * LANES, h)
-        store(poll.ranks, kth, lanes.lesser(lanes.least_of(h), load(poll.ranks, kth)))
+            h = blocks.sink_least(poll.ranks, rank * LANES, h)
+        store(poll.ranks, kth, lanes.lesser(blocks.least_of(h), load(poll.ranks, kth)))
     limits = lanes.lesser(screen.reach(work, subset, load(poll.ranks, kth), slack), FAR - 1)
     n_slots = 0
     for block in range((n_instances + BLOCK - 1) // BLOCK):

@@ -1,0 +1,82 @@
+"""Checks and conversions of the kernels' arguments. Compiled code checks nothing itself."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evosel.kernels.table import Floats, Mask, Words
+
+LARGEST = 1e150  # beyond it, a sum of squared differences can overflow
+
+
+def as_numbers(values: ArrayLike, name: str) -> Floats:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {array.dtype}")
+        array = np.asarray(array, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a dense table of real numbers: {error}") from error
+    if array.ndim != 2:
+        raise ValueError(f"{name} must have two dimensions, but its shape is {array.shape}")
+    return array
+
+
+def checked_values(values: ArrayLike, name: str) -> tuple[Floats, Floats]:
+    """The values, and each column's least and greatest."""
+    array = as_numbers(values, name)
+    m, n = array.shape
+    # NumPy reduces short rows slowly, so several are laid end to end first.
+    fold = 256 // max(n, 1) + 1
+    folded, rest = array[m % fold :].reshape(m // fold, fold * n), array[: m % fold]
+    bounds = np.empty((2, n))
+    for out, end, start in (bounds[0], np.min, LARGEST), (bounds[1], np.max, -LARGEST):
+        ends = end(folded, axis=0, initial=start).reshape(fold, n)
+        end(np.concatenate([ends, rest]), axis=0, out=out)
+    if not (np.abs(bounds) <= LARGEST).all():
+        row, column = np.argwhere(~(np.abs(array) <= LARGEST))[0]
+        raise ValueError(
+            f"row {row}, column {column} of {name} is {array[row, column]}: distances need "
+            f"finite values (no NaN or infinity) of at most {LARGEST:g}"
+        )
+    return array, bounds
+
+
+def _one_per_row(array: NDArray[Any], length: int, name: str) -> NDArray[Any]:
+    if array.shape != (length,):
+        raise ValueError(f"{name} must have one value for each of {length} rows, not {array.shape}")
+    return array
+
+
+def checked_labels(labels: ArrayLike, length: int, lowest: int, name: str) -> Words:
+    array = _one_per_row(np.asarray(labels), length, name)
+    if length and (array.dtype.kind not in "biu" or array.min() < lowest or array.max() >= 2**31):
+        raise ValueError(f"{name} must be integer class codes from {lowest}")
+    return array.astype(np.int32)
+
+
+def codes(items: ArrayLike, length: int, name: str) -> Words:
+    """Number the distinct items, which need not be comparable in order."""
+    # From a list, NumPy would turn 1 and "1" into the same text.
+    array = np.asarray(items, dtype=None if hasattr(items, "dtype") else object)
+    array = _one_per_row(array, length, name)
+    try:
+        missing = (array != array).any() or (array.dtype == object and None in array.tolist())
+    except TypeError:  # pandas' NA is neither equal nor unequal to itself
+        missing = True
+    if missing:
+        raise ValueError(f"{name} has missing values")
+    if array.dtype != object:
+        return np.unique(array, return_inverse=True)[1].astype(np.int32)
+    seen: dict[Any, int] = {}
+    return np.array([seen.setdefault(item, len(seen)) for item in array], np.int32)
+
+
+def checked_mask(masks: ArrayLike, width: int, name: str) -> Mask:
+    array = np.asarray(masks, order="C")
+    if array.dtype != bool:
+        raise ValueError(f"{name} must be boolean masks, not {array.dtype}")
+    if array.ndim != 2 or array.shape[1] != width:
+        raise ValueError(f"{name} must have the shape (subsets, {width}), not {array.shape}")
+    return array
