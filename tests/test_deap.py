@@ -9,6 +9,8 @@ from runs import outcome, scaled, short
 
 import evosel
 
+WITHOUT_ARGUMENTS = """Best Worst Random Roulette StochasticUniversalSampling NSGA2 SPEA2
+    Lexicase AutomaticEpsilonLexicase TournamentDCD"""
 STOCK = [
     ("crossover", tools.cxOnePoint, {}),
     ("crossover", tools.cxTwoPoint, {}),
@@ -24,21 +26,7 @@ STOCK = [
         {"fitness_size": 3, "parsimony_size": 1.4, "fitness_first": True},
     ),
     ("selection", tools.selEpsilonLexicase, {"epsilon": 1}),
-    *[
-        ("selection", getattr(tools, f"sel{name}"), {})
-        for name in [
-            "Best",
-            "Worst",
-            "Random",
-            "Roulette",
-            "StochasticUniversalSampling",
-            "NSGA2",
-            "SPEA2",
-            "Lexicase",
-            "AutomaticEpsilonLexicase",
-            "TournamentDCD",
-        ]
-    ],
+    *[("selection", getattr(tools, f"sel{name}"), {}) for name in WITHOUT_ARGUMENTS.split()],
 ]
 
 
@@ -163,7 +151,8 @@ def test_an_unchanged_toolbox_gives_selects_result_each_time(wine):
     assert evosel.select(*wine, short(generations=2), toolbox=toolbox).evaluations == 36
 
 
-ALIASES = "individual population evaluate mate mutate select map clone initialize_batch select_parents mate_batch mutate_batch improve_batch evaluate_batch select_survivors"
+ALIASES = """individual population evaluate mate mutate select map clone initialize_batch
+    select_parents mate_batch mutate_batch improve_batch evaluate_batch select_survivors"""
 
 
 @pytest.mark.parametrize("preset", ["ishibuchi", "prakash", "auto"])

@@ -118,7 +118,8 @@ def die(file, **arrays):
     file.write(b"PK half"); file.flush(); os._exit(9)
 def sabotage(run):
     np.savez = die
-evosel.select(*load_wine(return_X_y=True), strategy, random_state=0, checkpoint=sys.argv[1], callbacks=sabotage)
+X, y = load_wine(return_X_y=True)
+evosel.select(X, y, strategy, random_state=0, checkpoint=sys.argv[1], callbacks=sabotage)
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "run"]).returncode == 9
     resumed = evosel.select(*wine, short(), checkpoint=tmp_path / "run")

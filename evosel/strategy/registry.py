@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
-from types import SimpleNamespace
 from typing import Any
 
 import pluggy
@@ -84,28 +83,34 @@ class _Registry:
 
     def add(self, plugin: Any, package: str, version: str | None = None) -> list[str]:
         """Record what the plugin's hooks offer, and return what was wrong with them."""
+        manager = self.manager
+        if not manager.is_registered(plugin):
+            manager.register(plugin, name=f"{package}:{id(plugin)}")
+        problems = self._misnamed_hooks(plugin)
+        # Each plugin is asked alone, so that each offer and each fault has a known owner.
+        others = manager.get_plugins() - {plugin}
+        for kind, hook in HOOKS.items():
+            try:
+                for offered in manager.subset_hook_caller(hook, others)():
+                    if not isinstance(offered, Mapping):
+                        raise TypeError(f"it returned {offered!r}, not a dict of names")
+                    for name, factory in offered.items():
+                        offer = Component(kind, name, factory, package, version)
+                        self.offers[kind, name][package] = offer
+            except Exception as error:
+                problems.append(f"{hook} failed: {type(error).__name__}: {error}")
+        return problems
+
+    def _misnamed_hooks(self, plugin: Any) -> list[str]:
+        """Like pluggy's `check_pending`, but it finds them all, and a forgotten decorator too."""
         problems = []
-        try:
-            self.manager.register(plugin)
-            for name in dir(plugin):
-                marked = self.manager.parse_hookimpl_opts(plugin, name)
-                if marked is None and name in HOOKS.values():
+        for name in dir(plugin):
+            marked = self.manager.parse_hookimpl_opts(plugin, name)
+            if marked is None:
+                if name in HOOKS.values():
                     problems.append(f"{name} lacks @evosel.hookimpl")
-                elif marked and (marked.get("specname") or name) not in HOOKS.values():
-                    problems.append(f"{name} is not a hook.{suggest(name, HOOKS.values())}")
-            for kind, hook in HOOKS.items():
-                try:
-                    for offered in getattr(self.manager.hook, hook)():
-                        if not isinstance(offered, Mapping):
-                            raise TypeError(f"it returned {offered!r}, not a dict of names")
-                        for name, factory in offered.items():
-                            offer = Component(kind, name, factory, package, version)
-                            self.offers[kind, name][package] = offer
-                except Exception as error:
-                    problems.append(f"{hook} failed: {type(error).__name__}: {error}")
-        finally:
-            # One plugin at a time, so that each offer and each fault has a known owner.
-            self.manager.unregister(plugin)
+            elif not marked["optionalhook"] and (marked["specname"] or name) not in HOOKS.values():
+                problems.append(f"{name} is not a hook.{suggest(name, HOOKS.values())}")
         return problems
 
 
@@ -136,7 +141,7 @@ def register(plugin: Any) -> str:
     if not inspect.ismodule(owner):
         package = f"{owner.__module__}.{package}"
     if inspect.isfunction(plugin):
-        plugin = SimpleNamespace(**{plugin.__name__: plugin})
+        plugin = type(package, (), {plugin.__name__: staticmethod(plugin)})
     with _lock:
         problems = _registry().add(plugin() if inspect.isclass(plugin) else plugin, package)
     if problems:
