@@ -1,12 +1,12 @@
 """Hard limits on every subset: checked against each other here, and enforced here alone."""
 
 import difflib
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from evosel.checks import check_count
 from evosel.data.layout import Subsets
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 FEATURE_LIMITS = ("min_features", "max_features", "fixed_features", "feature_groups")
 INSTANCE_LIMITS = ("max_instances", "min_per_class")
+
+Places = dict[Any, list[int]]  # the positions of the columns of each name
 
 
 class Limits:
@@ -31,6 +33,7 @@ class Limits:
             if name not in FEATURE_LIMITS + INSTANCE_LIMITS:
                 known = ", ".join(FEATURE_LIMITS + INSTANCE_LIMITS)
                 raise TypeError(f"unknown argument {name!r}; the limits are {known}")
+            _refuse_iterator(given[name], name)
         self.given = {name: value for name, value in given.items() if value is not None}
         self._on_features = any(name in self.given for name in FEATURE_LIMITS)
         self._read_feature_limits(problem)
@@ -42,7 +45,8 @@ class Limits:
         changed = np.zeros(len(subsets), bool)
         if self._on_features:
             low, high = self.min_features, self.max_features
-            repair_features(subsets.features, *self._units, self._fixed, low, high, changed)
+            rules = *self._units, self._fixed, self._recipe
+            repair_features(subsets.features, *rules, low, high, changed)
         if self._on_instances:
             per_class, high = self.min_per_class, self.max_instances
             repair_instances(subsets.instances, *self._classes, per_class, high, changed)
@@ -54,14 +58,15 @@ class Limits:
 
     def _read_feature_limits(self, problem: "Problem") -> None:
         n, names = problem.n_features, problem.feature_names
+        places = _places(names) if self._on_features else {}
         low, high = self._count("min_features", 1, least=0), self._count("max_features", n)
         self.min_features, self.max_features = max(low, 1), min(high, n)
         self.fixed_features = np.zeros(n, bool)
         fixed = self.given.get("fixed_features", [])
-        self.fixed_features[find_columns(fixed, names, "fixed_features")] = True
+        self.fixed_features[_find_columns(fixed, places, n, "fixed_features")] = True
         groups = self.given.get("feature_groups", [])
         groups = groups.values() if isinstance(groups, Mapping) else groups
-        self.feature_groups = [_find_group(group, names) for group in groups]
+        self.feature_groups = [_find_group(group, places, n) for group in groups]
         if not self._on_features:
             return
         unit_of = np.arange(n)
@@ -82,10 +87,9 @@ class Limits:
             raise ValueError(f"{whose} are {len(self._fixed)} columns, above max_features={high}")
         if not problem.layout.selects_features and high < n:
             raise ValueError(f"max_features={high} cannot hold: this search keeps all {n} columns")
-        reachable = 1 << len(self._fixed)  # bit t: some choice of units has t columns
-        for size in np.diff(self._units[1]).tolist():
-            reachable |= reachable << size
-        if not (reachable % (2 << self.max_features)) >> self.min_features:
+        room = self.min_features - len(self._fixed), self.max_features - len(self._fixed)
+        self._recipe = _recipe(np.diff(self._units[1]), *room)
+        if self._recipe is None:
             raise ValueError(
                 f"no choice of whole feature_groups has between min_features={self.min_features} "
                 f"and max_features={self.max_features} columns"
@@ -119,31 +123,71 @@ class Limits:
 
 def find_columns(wanted: Any, names: list[Any], what: str) -> np.ndarray:
     """The positions of columns given by name, by position or as a boolean mask."""
-    wanted = [wanted] if isinstance(wanted, str | Integral) else list(wanted)
+    return _find_columns(wanted, _places(names), len(names), what)
+
+
+def _places(names: list[Any]) -> Places:
+    places: Places = {}
+    for position, name in enumerate(names):
+        places.setdefault(name, []).append(position)
+    return places
+
+
+def _find_columns(wanted: Any, places: Places, n: int, what: str) -> np.ndarray:
+    wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
     if not wanted:
         return np.empty(0, np.int64)
     if all(isinstance(item, bool | np.bool_) for item in wanted):
-        if len(wanted) != len(names):
-            raise ValueError(f"{what} is a mask of {len(wanted)} values, not of {len(names)}")
+        if len(wanted) != n:
+            raise ValueError(f"{what} is a mask of {len(wanted)} values, not of {n}")
         return np.flatnonzero(wanted)
-    position_of = {name: position for position, name in enumerate(names)}
-    uses = Counter(names)
     positions = []
     for item in wanted:
-        if uses[item] > 1:
-            raise ValueError(f"{what} names {item!r}, which {uses[item]} columns are called")
-        if item not in position_of and not (isinstance(item, Integral) and 0 <= item < len(names)):
-            near = difflib.get_close_matches(str(item), [str(name) for name in names])
+        if not isinstance(item, Hashable):
+            raise ValueError(f"{what} must hold columns' names or positions, not {item!r}")
+        found = places.get(
+            item, [int(item)] if isinstance(item, Integral) and 0 <= int(item) < n else []
+        )
+        if len(found) > 1:
+            raise ValueError(f"{what} names {item!r}, which {len(found)} columns are called")
+        if not found:
+            near = difflib.get_close_matches(str(item), [str(name) for name in places])
             hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
             raise ValueError(f"{what} names {item!r}, which the table does not have{hint}")
-        positions.append(position_of.get(item, item))
+        positions += found
     return np.unique(positions)
 
 
-def _find_group(group: Any, names: list[Any]) -> np.ndarray:
+def _find_group(group: Any, places: Places, n: int) -> np.ndarray:
     if isinstance(group, str) or not isinstance(group, Iterable):
         raise ValueError(f"feature_groups must be lists of columns, like [['a', 'b']]: {group!r}")
-    return find_columns(group, names, "feature_groups")
+    _refuse_iterator(group, "each of feature_groups")
+    return _find_columns(group, places, n, "feature_groups")
+
+
+def _refuse_iterator(value: Any, what: str) -> None:
+    """Limits are read more than once, and a used-up iterator would silently set none."""
+    if isinstance(value, Iterator):
+        raise TypeError(f"{what} must be a list, not an iterator that can be read only once")
+
+
+def _recipe(sizes: np.ndarray, low: int, high: int) -> Any:
+    """How many units of each size make `low` to `high` columns in all; None if none do."""
+    counts = np.bincount(sizes, minlength=1)
+    reachable, before = 1, {}  # bit t: some choice of the units so far has t columns
+    for size in np.flatnonzero(counts).tolist():
+        before[size] = reachable
+        for _ in range(min(counts[size], high // size)):
+            reachable |= reachable << size
+    total = (reachable % (2 << high)).bit_length() - 1
+    if total < low:
+        return None
+    recipe = np.zeros_like(counts)
+    for size in reversed(before):
+        while not before[size] >> total & 1:
+            total -= size
+            recipe[size] += 1
+    return recipe
 
 
 def _partition(items: np.ndarray, part_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

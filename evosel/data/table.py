@@ -9,7 +9,7 @@ from scipy import sparse
 # A DataFrame, a 2-D NumPy array, or a SciPy sparse matrix or array.
 Table = Any
 
-_MANY_CLASSES = 20
+_FEW_CLASSES, _MANY_CLASSES = 10, 20
 
 
 def as_table(X: Any, name: str = "X") -> Table:
@@ -69,7 +69,7 @@ def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def take(X: Table, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Table:
     """Those rows and columns (masks or positions) of a table or a column, in its own type."""
-    if isinstance(X, list | tuple):
+    if not hasattr(X, "shape"):
         X = _as_array(X)
     indexed = (lambda table: table.iloc) if hasattr(X, "iloc") else (lambda table: table)
     if rows is not None:
@@ -79,12 +79,12 @@ def take(X: Table, rows: np.ndarray | None = None, columns: np.ndarray | None = 
 
 def take_parameters(parameters: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
     """Fit parameters for those rows: any with one value a row, such as weights, is cut."""
-    return {
-        name: take(value if hasattr(value, "iloc") else np.asarray(value), rows)
-        if np.shape(value)[:1] == (n_rows,)
-        else value
-        for name, value in parameters.items()
-    }
+    cut = dict(parameters)
+    for name, value in parameters.items():
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        if shape[:1] == (n_rows,):
+            cut[name] = take(value, rows)
+    return cut
 
 
 def column_names(X: Table) -> list[Any]:
@@ -103,6 +103,8 @@ def check_same_columns(X: Table, names: list[Any], what: str) -> None:
 
 
 def _as_array(values: Any) -> np.ndarray:
+    if np.ma.is_masked(values):  # np.asarray would uncover what lies under the mask
+        return values.astype(float if values.dtype.kind in "iuf" else object).filled(np.nan)
     array = np.asarray(values)
     # NumPy would turn the numbers of a mixed list into text.
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
@@ -113,6 +115,8 @@ def _as_array(values: Any) -> np.ndarray:
 def _is_continuous(classes: np.ndarray, sizes: np.ndarray) -> bool:
     if pd.api.types.infer_dtype(classes) not in ("floating", "integer", "mixed-integer-float"):
         return False
+    if len(classes) <= _FEW_CLASSES and sizes.min() > 1:
+        return False  # a few grades or doses, such as 0.5 and 1.5
     # Whole numbers that often stand alone are measurements too, such as prices or ages.
     mostly_alone = len(classes) > _MANY_CLASSES and 3 * np.sum(sizes == 1) > len(classes)
     return bool(mostly_alone or np.any(classes.astype(float) % 1))

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from sklearn import get_config
@@ -14,10 +15,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS
 from evosel.data.table import as_table
+from evosel.evolution.result import Result
 from evosel.evolution.run import Run
 from evosel.evolution.search import select
 from evosel.strategy.parameters import split_changes
 from evosel.strategy.strategy import Strategy
+
+Params = dict[str, Any]
 
 # scikit-learn reads parameters from __init__, which dataclass writes; repr and eq stay its own.
 
@@ -48,7 +52,7 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     @with_callbacks
-    def fit(self, X: Any, y: Any, groups: Any = None, **fit_params: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None, **fit_params: Any) -> Self:
         """Search for a subset.
 
         Rows of one of `groups` never score each other. `fit_params`, such as `sample_weight`, go
@@ -76,10 +80,14 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
         def report(run: Run) -> bool:
             task = context.subcontext(task_name="generation")
             task.call_on_fit_task_begin(estimator=self, X=X, y=y)
-            return task.call_on_fit_task_end(estimator=self, X=X, y=y)
+            # Called only for a callback that asks for the estimator as fitted so far.
+            so_far = partial(self._attributes_so_far, run, X, y, fit_params) if run.best else None
+            return task.call_on_fit_task_end(
+                estimator=self, X=X, y=y, reconstruction_attributes=so_far
+            )
 
         context.call_on_fit_task_begin(estimator=self, X=X, y=y)
-        self.result_ = select(
+        result = select(
             X,
             y,
             strategy,
@@ -93,8 +101,8 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
             progress=self.progress,
             **{name: getattr(self, name, None) for name in FEATURE_LIMITS + INSTANCE_LIMITS},
         )
-        self._finish(X, y, fit_params)
-        if self.result_.interrupted:
+        vars(self).update(self._attributes(result, X, y, fit_params), result_=result)
+        if result.interrupted:
             raise KeyboardInterrupt
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
@@ -112,14 +120,9 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
         """`groups` is for the search; all else goes to the estimator's `fit` and to a scorer."""
         router = MetadataRouter(owner=self).add_self_request(self)
         if self._model is not None:
-            router.add(
-                estimator=self._model,
-                method_mapping=MethodMapping().add(caller="fit", callee="fit"),
-            )
-        if hasattr(scoring := getattr(self, "scoring", None), "get_metadata_routing"):
-            router.add(
-                scoring=scoring, method_mapping=MethodMapping().add(caller="fit", callee="score")
-            )
+            router.add(estimator=self._model, method_mapping=self._fitting_calls("fit"))
+        if (scorer := self._routed_scorer()) is not None:
+            router.add(scoring=scorer, method_mapping=self._fitting_calls("score"))
         return router
 
     def __sklearn_tags__(self) -> Tags:
@@ -138,11 +141,23 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
     def _strategy(self) -> Strategy:
         return Strategy.of(self.strategy)
 
-    def _finish(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
-        """Set the fitted attributes that follow from `result_`."""
+    def _attributes(self, result: Result, X: Any, y: Any, fit_params: Params) -> Params:
+        """The fitted attributes that follow from a result."""
         raise NotImplementedError
 
-    def _route(self, metadata: dict[str, Any]) -> dict[str, Any]:
+    def _attributes_so_far(self, run: Run, X: Any, y: Any, fit_params: Params) -> Params:
+        assert run.best is not None
+        result = Result.of(run, run.best, "callback")
+        return self._attributes(result, X, y, fit_params) | {"result_": result}
+
+    def _fitting_calls(self, callee: str) -> MethodMapping:
+        return MethodMapping().add(caller="fit", callee=callee)
+
+    def _routed_scorer(self) -> Any:
+        """What scores the folds, if it may ask for metadata."""
+        return None
+
+    def _route(self, metadata: Params) -> Params:
         if not (metadata and get_config()["enable_metadata_routing"]):
             return {name: value for name, value in metadata.items() if value is not None}
         routed = process_routing(self, "fit", **metadata)

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils.metaestimators import available_if
 
-from evosel.estimators.base import FeatureLimits, InstanceLimits, Searcher
+from evosel.estimators.base import FeatureLimits, InstanceLimits, Params, Searcher
 from evosel.estimators.model import SubsetModel
+from evosel.evolution.result import Result
 from evosel.strategy.strategy import Strategy
 
 
@@ -62,8 +63,12 @@ class SubsetClassifier(ClassifierMixin, Searcher, FeatureLimits, InstanceLimits)
             )
         return super()._strategy()
 
-    def _finish(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
-        self.model_ = SubsetModel.of(self.result_, X, y, self.estimator, fit_params)
-        self.classes_, self.estimator_ = self.model_.classes, self.model_.classifier
-        self.support_ = self.result_.features
-        self.sample_indices_ = np.flatnonzero(self.result_.instances)
+    def _attributes(self, result: Result, X: Any, y: Any, fit_params: Params) -> Params:
+        model = SubsetModel.of(result, X, y, self.estimator, fit_params)
+        return {
+            "model_": model,
+            "classes_": model.classes,
+            "estimator_": model.classifier,
+            "support_": result.features,
+            "sample_indices_": np.flatnonzero(result.instances),
+        }

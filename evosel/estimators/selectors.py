@@ -1,15 +1,18 @@
 """Estimators that select on one axis and hold the other whole."""
 
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MethodMapping, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
-from evosel.data.table import take
-from evosel.estimators.base import FeatureLimits, InstanceLimits, Searcher
+from evosel.data.table import column_names, take
+from evosel.estimators.base import FeatureLimits, InstanceLimits, Params, Searcher
+from evosel.evolution.result import Result
 from evosel.strategy.registry import registered_as
 from evosel.strategy.strategy import Strategy
 
@@ -35,6 +38,13 @@ class _Selector(Searcher):
             raise ValueError(f"{' and '.join(given)} can only be used with an `estimator`")
         return strategy.replace(fitness={"name": "wrapper", **given})
 
+    def _routed_scorer(self) -> Any:
+        if self.scoring is None and self.estimator is not None:
+            # The model's own `score` is weighted only if it asks to be.
+            asks = get_routing_for_object(self.estimator).consumes("score", ["sample_weight"])
+            return self.estimator if asks else None
+        return self.scoring if hasattr(self.scoring, "get_metadata_routing") else None
+
 
 @dataclass(repr=False, eq=False)
 class FeatureSelector(SelectorMixin, _Selector, FeatureLimits):
@@ -55,10 +65,17 @@ class FeatureSelector(SelectorMixin, _Selector, FeatureLimits):
 
     def transform(self, X: Any) -> Any:
         """The kept columns of `X`, with their own values, dtypes and index."""
-        return take(self._new_rows(X), columns=self.support_)
+        X = self._new_rows(X)
+        kept = take(X, columns=self.support_)
+        # Names that training lacked would puzzle the steps that follow.
+        return (
+            np.asarray(kept)
+            if column_names(X) != self.result_.columns and hasattr(X, "iloc")
+            else kept
+        )
 
-    def _finish(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
-        self.support_ = self.result_.features
+    def _attributes(self, result: Result, X: Any, y: Any, fit_params: Params) -> Params:
+        return {"support_": result.features}
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -87,12 +104,19 @@ class InstanceSelector(_Selector, InstanceLimits):
     """
 
     _only: ClassVar[str] = "instances"
+    __metadata_request__fit_resample: ClassVar[dict[str, bool]] = {"groups": True}
 
     def fit_resample(
-        self, X: Any, y: Any, groups: Any = None, **fit_params: Any
+        self, X: Any, y: Any, *, groups: Any = None, **fit_params: Any
     ) -> tuple[Any, Any]:
         """Search, and return the kept rows and their labels, with their own dtypes and index."""
-        return self.fit(X, y, groups, **fit_params).result_.apply(X, y)
+        return self.fit(X, y, groups=groups, **fit_params).result_.apply(X, y)
 
-    def _finish(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
-        self.sample_indices_ = np.flatnonzero(self.result_.instances)
+    def _attributes(self, result: Result, X: Any, y: Any, fit_params: Params) -> Params:
+        return {"sample_indices_": np.flatnonzero(result.instances)}
+
+    def _fitting_calls(self, callee: str) -> MethodMapping:
+        calls = super()._fitting_calls(callee)
+        with suppress(ValueError):  # scikit-learn knows this method once imbalanced-learn is loaded
+            calls.add(caller="fit_resample", callee=callee)
+        return calls

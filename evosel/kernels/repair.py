@@ -9,6 +9,8 @@ import numpy as np
 from evosel.kernels.bits import uniform
 from evosel.kernels.compiler import jit
 
+_SPARE_STEPS = 200
+
 
 @jit
 def _seed_of(mask: np.ndarray) -> int:
@@ -20,18 +22,34 @@ def _seed_of(mask: np.ndarray) -> int:
 
 
 @jit
+def _follow(recipe: np.ndarray, units: np.ndarray, starts: np.ndarray) -> int:
+    """Move the first units that the recipe has room for to the front, and count them."""
+    kept = 0
+    for place in range(len(units)):
+        unit = units[place]
+        size = starts[unit + 1] - starts[unit]
+        if recipe[size]:
+            recipe[size] -= 1
+            units[place], units[kept] = units[kept], unit
+            kept += 1
+    return kept
+
+
+@jit
 def repair_features(
     masks: np.ndarray,
     members: np.ndarray,
     starts: np.ndarray,
     fixed: np.ndarray,
+    recipe: np.ndarray,
     low: int,
     high: int,
     changed: np.ndarray,
 ) -> None:
     """Make each mask hold the `fixed` columns and whole units, `low` to `high` columns in all.
 
-    Unit u is the free columns `members[starts[u]:starts[u + 1]]`. Some choice of units must fit.
+    Unit u is the free columns `members[starts[u]:starts[u + 1]]`. Taking `recipe[s]` units of
+    each size s must fit.
     """
     n_units = len(starts) - 1
     units = np.empty(n_units, np.int64)  # the kept ones first
@@ -49,8 +67,8 @@ def repair_features(
                 units[unit], units[kept] = units[kept], unit
                 kept += 1
                 total += size
-        # A step may overshoot by a group; any choice that fits stays reachable, so this ends.
-        while total < low or total > high:
+        # A step may overshoot by a group. Where few choices fit, the walk could take for ever.
+        while (total < low or total > high) and drawn < 4 * n_units + _SPARE_STEPS:
             chance = uniform(seed, drawn)
             drawn += 1
             if total > high:
@@ -61,6 +79,8 @@ def repair_features(
             units[pick], units[border] = units[border], unit
             kept += step
             total += step * (starts[unit + 1] - starts[unit])
+        if total < low or total > high:
+            kept = _follow(recipe.copy(), units, starts)
         for place in range(n_units):
             for member in range(starts[units[place]], starts[units[place] + 1]):
                 changed[row] |= mask[members[member]] != (place < kept)

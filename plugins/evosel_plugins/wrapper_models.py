@@ -155,7 +155,7 @@ class FoldModels:
 def _checked_model(estimator: Any, problem: Problem) -> Any:
     if estimator is None:
         raise ValueError(
-            "the wrapper fitness needs a model: give Wrapper(estimator=...), or `estimator` to select"
+            "the wrapper fitness needs a model: give `estimator` to Wrapper or to select"
         )
     model = seeded_clone(estimator, problem.seed)
     if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise:
