@@ -95,7 +95,7 @@ def _in_strategy(kind: str, component: Any, strategy: Any) -> Strategy:
 def _exercise(kind: str, strategy: Strategy, data: Any, require: Callable[..., None]) -> Any:
     """A short run, then the component called alone on inputs that are watched."""
     table = fingerprint(data)
-    run = Run(*data, strategy, random_state=0)
+    run = Run(data[0], data[1], strategy, random_state=0)
     toolbox = build_toolbox(run)
     evolve(run, None, [])
     assert run.population is not None
@@ -120,12 +120,12 @@ def _exercise(kind: str, strategy: Strategy, data: Any, require: Callable[..., N
         made.append(watched(getattr(toolbox, BATCH_ALIASES[called]), *calls[called]))
     if kind in ("encoding", "fitness"):
         subsets = run.problem.decode(genomes)
-        function, batch = (run.problem.decode, genomes)
-        if kind == "fitness":
-            function, batch = run.scorer, subsets[np.flatnonzero(np.prod(subsets.sizes, axis=0))]
-        whole, alone = watched(function, batch), watched(function, batch[-1:])
-        last = [part[-1:] for part in whole] if kind == "encoding" else np.asarray(whole)[-1:]
-        alone = alone if kind == "encoding" else np.asarray(alone)
+        if kind == "encoding":
+            whole, alone = (watched(run.problem.decode, rows) for rows in (genomes, genomes[-1:]))
+        else:
+            subsets = subsets[np.flatnonzero(np.prod(subsets.sizes, axis=0))]
+            whole, alone = ([watched(run.scorer, some)] for some in (subsets, subsets[-1:]))
+        last, alone = ([np.asarray(part)[-1] for part in parts] for parts in (whole, alone))
         require(fingerprint(last) == fingerprint(alone), "gave an answer that depends on the batch")
     require(fingerprint(data) == table, "changed its input, the user's table")
     return made

@@ -32,6 +32,8 @@ class Problem:
 
     layout: Layout
     limits: Limits
+    classes: np.ndarray
+    labels: Any
 
     def __init__(
         self,

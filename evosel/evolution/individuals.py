@@ -24,7 +24,7 @@ class Fitness(base.Fitness):
 
     def __deepcopy__(self, memo: Any) -> "Fitness":
         clone = Fitness.__new__(Fitness)
-        vars(clone).update(vars(self))
+        clone.__dict__ = vars(self).copy()
         return clone
 
 

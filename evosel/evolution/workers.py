@@ -33,6 +33,7 @@ class Workers:
         self.use(n_jobs)
         self._worth = _WORTH_THREADS_SECONDS if threads else _WORTH_PROCESSES_SECONDS
         self._seconds_each: float | None = None
+        self._warm = False
         self._session: ExitStack | None = None
         self._pool: joblib.Parallel | None = None
 
@@ -67,7 +68,10 @@ class Workers:
         scores, seconds = (
             self._spread(subsets, floor) if spread else _timed(self._score, subsets, floor)
         )
-        self._seconds_each = seconds / len(scores) or 1e-9
+        # The first call also pays for lazy set-up, so it counts only if it is slow by any measure.
+        if self._warm or seconds > self._worth:
+            self._seconds_each = seconds / len(scores) or 1e-9
+        self._warm = True
         return scores
 
     def _spread(self, subsets: Subsets, floor: float | None) -> tuple[np.ndarray, float]:

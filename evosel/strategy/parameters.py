@@ -5,6 +5,7 @@ import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
+from types import FunctionType
 from typing import Any
 
 REQUIRED = inspect.Parameter.empty
@@ -18,11 +19,11 @@ def suggest(name: Any, known: Iterable[str]) -> str:
     return f"{hint} Choose from: {', '.join(known) or '(none)'}"
 
 
-def signature_of(function: Callable[..., Any]) -> dict[str, Any]:
+def signature_of(function: Any) -> dict[str, Any]:
     """The named parameters of a callable, with their defaults or `REQUIRED`."""
     if inspect.ismethod(function):
         return dict(_signature(function.__func__)[1:])
-    if inspect.isfunction(function) or inspect.isclass(function):
+    if type(function) is FunctionType or issubclass(type(function), type):
         return dict(_signature(function))
     if inspect.isfunction(type(function).__call__):
         return dict(_signature(type(function).__call__)[1:])

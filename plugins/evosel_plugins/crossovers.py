@@ -21,7 +21,7 @@ class _Exchange:
         check_rate("probability", self.probability)
 
     def __call__(self, first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> Children:
-        flips = (first ^ second) & self._swapped(*first.shape, rng)
+        flips = (first ^ second) & self._swapped(len(first), first.shape[1], rng)
         if self.probability < 1:
             flips[rng.random(len(first)) >= self.probability] = False
         return first ^ flips, second ^ flips

@@ -34,11 +34,13 @@ class Exhaust:
         size = max(
             2, min(_LARGEST_BATCH, _BATCH_CELLS // (problem.n_instances + problem.n_features))
         )
+        size = -(-total // -(-total // size))  # evenly, so that the last batch repeats little
         if "population_size" in strategy.pinned:
             size = strategy.population_size
-        batches = -(-total // size)
-        size = -(-total // batches) if "population_size" not in strategy.pinned else size
-        return {"population_size": size, "generations": batches - 1}
+        changes: dict[str, Any] = {"population_size": size, "generations": (total - 1) // size}
+        if getattr(strategy.fitness, "drop_early", False):  # it would guess; elitism sets no floor
+            changes["survival"] = "elitism"
+        return changes
 
 
 @dataclass

@@ -6,7 +6,6 @@ import numpy as np
 
 from evosel import Problem, check_rate
 from evosel.kernels.bits import draw_seed, flip_bits
-from evosel_plugins.initializations import RandomBits
 
 
 @dataclass
@@ -58,10 +57,13 @@ class BiasedMutation:
 
 
 @dataclass
-class Resample(RandomBits):
-    """Each genome is drawn afresh, as the `random` initialization draws it: random search."""
+class Resample:
+    """Each genome is drawn afresh, every bit set with probability `density`: random search."""
 
-    def __call__(
-        self, genomes: np.ndarray, rng: np.random.Generator, problem: Problem
-    ) -> np.ndarray:  # type: ignore[override]
-        return super().__call__((len(genomes), genomes.shape[1]), rng, problem)
+    density: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_rate("density", self.density)
+
+    def __call__(self, genomes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.random(genomes.shape, np.float32) < self.density
