@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evosel.kernels.table import Floats, Mask, Words
+from evosel.kernels.table import Floats, Integers, Mask, Words
 
 LARGEST = 1e150  # beyond it, a sum of squared differences can overflow
 
@@ -71,6 +71,15 @@ def codes(items: ArrayLike, length: int, name: str) -> Words:
         return np.unique(array, return_inverse=True)[1].astype(np.int32)
     seen: dict[Any, int] = {}
     return np.array([seen.setdefault(item, len(seen)) for item in array], np.int32)
+
+
+def checked_indices(indices: ArrayLike, length: int, name: str) -> Integers:
+    array = np.asarray(indices)
+    if array.ndim != 1 or (
+        array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= length)
+    ):
+        raise ValueError(f"{name} must be a list of indices from 0 to {length - 1}")
+    return array.astype(np.int64)
 
 
 def checked_mask(masks: ArrayLike, width: int, name: str) -> Mask:

@@ -8,8 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evosel.kernels.batches import TERMS_PER_CALL, count_hits, pieces
-from evosel.kernels.checks import as_numbers, checked_labels, checked_mask, checked_values, codes
+from evosel.kernels.checks import (
+    as_numbers,
+    checked_indices,
+    checked_labels,
+    checked_mask,
+    checked_values,
+    codes,
+)
 from evosel.kernels.distances import ROWS_AT_ONCE, fill_distances
+from evosel.kernels.ranking import Ranking
 from evosel.kernels.screen import Work, make_work
 from evosel.kernels.sides import Sides, compare_sides, make_sides
 from evosel.kernels.table import Floats, Integers, Mask, Rows, Table, Words, empty_words, lay_out
@@ -35,6 +43,7 @@ class Neighbors:
         groups: Integers (m,). A row's own group is never its neighbour.
         queries: `(values, labels)` of other rows, to be scored instead of the table's own. They
             belong to no group. A label of -1 never hits, and the labels may be None.
+        scored: Indices of the table's own rows, if only those are to be the queries.
         leave_one_out: If false, and without groups, a row may be its own neighbour.
     """
 
@@ -46,6 +55,7 @@ class Neighbors:
         nominal: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         queries: tuple[ArrayLike, ArrayLike | None] | None = None,
+        scored: ArrayLike | None = None,
         leave_one_out: bool = True,
     ) -> None:
         self._values, self._bounds = checked_values(values, "the table")
@@ -57,8 +67,11 @@ class Neighbors:
         self._groups = None if groups is None else codes(groups, m, "groups")
         self._leave_one_out = leave_one_out
         self._queries: tuple[Floats, Words] | None = None
-        self._n_queries = m
+        self._scored = None if scored is None else checked_indices(scored, m, "scored")
+        self._n_queries = m if self._scored is None else len(self._scored)
         if queries is not None:
+            if scored is not None:
+                raise ValueError("give either queries or scored, not both")
             points, (low, high) = checked_values(queries[0], "the queries")
             q = self._n_queries = len(points)
             if points.shape[1] != n:
@@ -131,12 +144,8 @@ class Neighbors:
         distance from the middle of the table, so the values should be scaled alike.
         """
         m, n = self._values.shape
-        features, rows = checked_mask(np.asarray(features)[None], n, "features"), np.asarray(rows)
-        if rows.ndim != 1 or (
-            rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= m)
-        ):
-            raise ValueError(f"rows must be a list of indices from 0 to {m - 1}")
-        table, q, rows = self._in_row_order, self._n_queries, rows.astype(np.int64)
+        features = checked_mask(np.asarray(features)[None], n, "features")
+        table, q, rows = self._in_row_order, self._n_queries, checked_indices(rows, m, "rows")
         out = np.empty(len(rows) * q + LANES, np.float32)
         room = make_work(ROWS_AT_ONCE, n), empty_words(ROWS_AT_ONCE * LANES)
         unit = min(max(1 / table.scale, 1e-37), 1e37)
@@ -144,6 +153,14 @@ class Neighbors:
         for done in range(0, len(rows), size):
             fill_distances(table, *room, features, rows[done : done + size], unit, out[done * q :])
         return out[:-LANES].reshape(len(rows), q)
+
+    def ranked(self, features: ArrayLike) -> Ranking:
+        """Sort every query's neighbours over one mask of columns (n,), at 2 bytes a pair.
+
+        The result's `count(instances)` then takes a time that does not grow with the columns.
+        """
+        masks = checked_mask(np.asarray(features)[None], self._values.shape[1], "features")
+        return Ranking(self._in_row_order, masks[0])
 
     def __getstate__(self) -> dict[str, Any]:
         # Layouts are quicker to make again than to send.
@@ -189,6 +206,8 @@ class Neighbors:
 
     @property
     def _truth(self) -> Words:
+        if self._scored is not None:
+            return self._labels[self._scored]
         return self._labels if self._queries is None else self._queries[1]
 
     @cached_property
@@ -212,20 +231,16 @@ class Neighbors:
 
     def _lay_out(self, query_order: NDArray[np.intp]) -> Table:
         values, labels = self._values, self._labels
-        groups = np.zeros(len(values), np.int32)
-        query_groups = np.full(len(query_order), -1, np.int32)
-        if self._queries is None:
-            points, order = values, query_order
-            if self._groups is not None:
-                groups = query_groups = self._groups
-            elif (
-                self._leave_one_out
-            ):  # a group to a row, numbered so that few blocks overlap a tile
-                groups[order] = np.arange(len(order))
-                query_groups = groups
-        else:
-            points = self._queries[0]
-            order = np.argsort(labels, kind="stable")
+        whole = self._queries is None and self._scored is None
+        order = query_order if whole else np.argsort(labels, kind="stable")
+        groups = self._groups
+        if groups is None:  # a group to a row, numbered so that few blocks overlap a tile
+            groups = np.empty(len(order), np.int32)
+            groups[order] = np.arange(len(order))
+        own = slice(None) if self._scored is None else self._scored
+        points = values[own] if self._queries is None else self._queries[0]
+        barred = self._queries is None and (self._leave_one_out or self._groups is not None)
+        query_groups = groups[own] if barred else np.full(len(points), -1, np.int32)
         queries = Rows(points, self._truth, query_groups, query_order)
         return lay_out(Rows(values, labels, groups, order), queries, self._nominal, self._bounds)
 
