@@ -33,6 +33,7 @@ KINDS = {
 }
 SHAPES = [(1, 1), (2, 3), (7, 2), (16, 17), (49, 1), (97, 5), (130, 2), (113, 33), (40, 270)]
 VARIANTS = ["leave one out", "with itself", "groups", "queries", "nominal", "nominal queries"]
+VARIANTS += ["scored", "scored groups"]
 
 
 class Case:
@@ -46,7 +47,7 @@ class Case:
         if "nominal" in variant:
             nominal = options["nominal"] = rng.random(n) < 0.5
             X[:, nominal] = rng.choice([-1, -0.0, 0, 1, 5000], (len(X), nominal.sum()))
-        if variant == "groups":
+        if "groups" in variant:
             options["groups"] = rng.integers(-2, 2, size=m) * 10**12
         self.y = self.truth = y[:m]
         points = queries = None
@@ -56,11 +57,14 @@ class Case:
         self.instances = rng.random((6, m)) < np.c_[[1, 1, 0.6, 0.1, 0, 1]]
         self.instances[4, rng.integers(m)] = True
         self.masks = self.features, self.instances
-        self.neighbors = Neighbors(X[:m], self.y, queries=queries, **options)
+        scored = rng.integers(m, size=19) if "scored" in variant else None
+        self.neighbors = Neighbors(X[:m], self.y, queries=queries, scored=scored, **options)
         self.distances = [
             oracle.distances(X[:m], *subset, queries=points, **options)
             for subset in zip(*self.masks, strict=True)
         ]
+        if scored is not None:
+            self.truth, self.distances = y[scored], [d[scored] for d in self.distances]
 
     def check_count(self):
         expected = np.array([oracle.count(d, self.y, self.truth) for d in self.distances])
@@ -68,6 +72,9 @@ class Case:
         for shift in (-1000, 0, 1, 9):
             hits = self.neighbors.count(*self.masks, expected + shift)
             assert hits.tolist() == (expected.tolist() if shift <= 0 else [-1] * 6)
+        for subset in (2, 4, 5):
+            ranking = self.neighbors.ranked(self.features[subset])
+            assert ranking.count(self.instances)[subset] == expected[subset]
 
     def check_vote(self):
         for k in (1, 4):
@@ -273,6 +280,9 @@ def test_neighbors_names_bad_input():
         (lambda: Neighbors(X, y, queries=([[0, 0]], None)), "have 2 columns"),
         (lambda: Neighbors(X, y, queries=([[np.nan]], None)), "of the queries is nan"),
         (lambda: Neighbors(X, y).count(*masks, [1, 1]), "needed must be 1 integers"),
+        (lambda: Neighbors(X, y, scored=[-1]), "scored must be a list of indices"),
+        (lambda: Neighbors(X, y, scored=[0], queries=(X, y)), "not both"),
+        (lambda: Neighbors(X * 4000, y * 4000).ranked([True]), "a ranking holds at most"),
         (lambda: Neighbors(X, y).vote(*masks, 0), "n_neighbors must be"),
         (lambda: Neighbors(X, y).distances([True], [2]), "indices from 0 to 1"),
     ]:
