@@ -196,7 +196,7 @@ def boundary(
     image = 1 - 0.18 * (1 - colours[regions.reshape(_GRID, _GRID)])
     axes.imshow(image, extent=extent, origin="lower", aspect="auto")
     size = float(np.clip(600 / np.sqrt(len(kept)), 10, 90))
-    styles = {"s": 12, "alpha": 0.5, "linewidths": 0}, {"s": size, "ec": "k", "lw": size / 80}
+    styles: Any = {"s": 12, "alpha": 0.5, "linewidths": 0}, {"s": size, "ec": "k", "lw": size / 80}
     for rows, style in zip(drawn, styles, strict=True):
         for shape, marker in enumerate(_MARKERS):
             group = rows[labels[rows] % len(_MARKERS) == shape]

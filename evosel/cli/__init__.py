@@ -1,5 +1,7 @@
 """The `evosel` command. Its modules import the library only once a command runs."""
 
+import atexit
+import gc
 import os
 import warnings
 from collections.abc import Iterator
@@ -23,7 +25,7 @@ class _Program(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with _one_line_failures(), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: remark(f"warning: {message}")  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: remark(f"warning: {message}")
             return super().invoke(ctx)
 
 
@@ -73,3 +75,7 @@ def main() -> None:
       evosel ablate study.toml --jobs -1
       evosel plugins preset
     """
+    # The imports make many objects that live to the end. Going over them again and again, and
+    # once more on the way out, would take a good part of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

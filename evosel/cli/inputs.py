@@ -90,8 +90,16 @@ def load_strategy(name: str, changes: Sequence[str], stops: Mapping[str, Any]) -
 
 def load_estimator(text: str) -> Any:
     """From a class name, or a TOML table such as `{model="SVC", C=10}`."""
+    from sklearn.base import is_classifier
+
     model = _value(text)
-    return plain.from_plain({"model": model}) if isinstance(model, str) else model
+    model = plain.from_plain({"model": model}) if isinstance(model, str) else model
+    if not hasattr(model, "predict") or not is_classifier(model):
+        raise ValueError(
+            f"--estimator takes a classifier, such as SVC, not {text!r}; "
+            "for regression, use evosel.FeatureSelector in Python"
+        )
+    return model
 
 
 def load_start(path: Path, data: Data) -> dict[str, Any]:

@@ -45,7 +45,7 @@ general, search, limit, stop, read = map(
     _section, ("general", "search", "limits", "stopping", "reading")
 )
 COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
-PATH = click.types.FuncParamType(lambda text: Path(text).expanduser())  # for --output=~/a.csv
+PATH: Any = click.types.FuncParamType(lambda text: Path(text).expanduser())  # for --output=~/a.csv
 FILE: dict[str, Any] = {"type": PATH, "metavar": "FILE"}
 COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "A,B"}
 

@@ -1,0 +1,124 @@
+import importlib
+import io
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import evosel
+from evosel import plots
+
+X, y = evosel.load_dataset("iris")
+
+
+def search(X, y=y, preset="ishibuchi", **options):
+    strategy = evosel.Strategy.preset(preset).replace(generations=30)
+    return evosel.select(X, y, strategy, random_state=0, **options)
+
+
+def regions(figure):
+    """Each pixel's place, and the class whose colour it has."""
+    image = figure.axes[0].images[0]
+    pixels = np.asarray(image.get_array())
+    left, right, bottom, top = image.get_extent()
+    sides = np.linspace(left, right, pixels.shape[1]), np.linspace(bottom, top, pixels.shape[0])
+    colours = np.array([line.get_color() for line in figure.axes[0].get_legend().get_lines()])
+    paleness = 1 - pixels.reshape(-1, 3)
+    likeness = paleness @ ((1 - colours) / np.linalg.norm(1 - colours, axis=1, keepdims=True)).T
+    return np.stack(np.meshgrid(*sides), -1).reshape(-1, 2), np.unique(y)[likeness.argmax(axis=1)]
+
+
+def test_convergence_draws_the_log():
+    result = search(X)
+    fitness, columns, rows = plots.convergence(result).axes
+    assert fitness.lines[0].get_ydata().tolist() == result.logbook.select("best")
+    assert columns.lines[0].get_ydata()[-1] == result.features.sum()
+    assert rows.lines[0].get_ydata()[-1] == result.instances.sum()
+
+
+@pytest.mark.parametrize("columns", [[2], [1, 3]])
+def test_regions_are_those_of_the_nearest_kept_row(columns):
+    table = X.iloc[:, columns] * [1, 1000][: len(columns)]
+    result = search(table, only="instances")
+    figure = plots.boundary(result, table, y)
+    places, drawn = regions(figure)
+    kept = table.to_numpy()[result.instances]
+    steps = (places[:, None, : len(columns)] - kept) / np.ptp(table.to_numpy(), axis=0)
+    nearest = y.to_numpy()[result.instances][(steps**2).sum(axis=2).argmin(axis=1)]
+    assert np.mean(drawn == nearest) > 0.999  # all but ties
+    outlined = [dots for dots in figure.axes[0].collections if dots.get_alpha() is None]
+    across = np.concatenate([dots.get_offsets()[:, 0] for dots in outlined])
+    assert np.allclose(np.sort(across), np.sort(kept[:, 0]))
+
+
+def test_a_classifier_draws_its_own_regions():
+    table = X.iloc[:, :2]
+    result = search(table, only="instances")
+    tree = DecisionTreeClassifier(random_state=0).fit(*result.apply(table, y))
+    places, drawn = regions(plots.boundary(result, table, y, classifier=tree))
+    assert (drawn == tree.predict(pd.DataFrame(places, columns=table.columns))).all()
+
+
+def test_projecting_a_flat_table_loses_nothing():
+    table = np.c_[X.iloc[:, :2], X.iloc[:, :2]] + np.tile(
+        np.random.default_rng(0).random((150, 2)), 2
+    )
+    title = plots.boundary(search(table, only="instances"), table, y).axes[0].get_title()
+    assert "projected from 4 columns; 100% of rows" in title
+
+
+@pytest.mark.parametrize("names", [["when", "kind"], ["flat", "gaps"], ["kind"], None])
+def test_any_type_of_column_can_be_drawn(names):
+    table = pd.DataFrame(
+        {
+            "when": pd.Timestamp("2024-01-01") + pd.to_timedelta(X.iloc[:, 2] * 50, "D"),
+            "kind": pd.cut(X.iloc[:, 3], 3, labels=["low", "middle", "high"]),
+            "flat": 7.0,
+            "gaps": X.iloc[:, 2].mask(X.index % 9 == 0),
+        }
+    )[names or slice(None)]
+    result = search(table, only="instances", min_per_class=1)
+    assert set(regions(plots.boundary(result, table, y))[1]) == set(y)
+
+
+def test_front_draws_every_point_on_given_axes():
+    result, axes = search(X, preset="nsga2"), plots.new_axes()
+    assert plots.front(result, axes) is axes.figure
+    points = result.front.table[["instances", "accuracy"]]
+    assert np.array_equal(axes.collections[0].get_offsets(), points)
+    with pytest.raises(ValueError, match="no front"):
+        plots.front(search(X))
+
+
+def test_users_text_stays_plain():
+    table = X.iloc[:, :2].set_axis(["$x^$ [red]|", "a\\$b\x1b\n"], axis=1)
+    labels = y.map({"setosa": "_hidden", "versicolor": r"$\bad$", "virginica": "c"})
+    figure = plots.boundary(search(table, labels, only="instances"), table, labels)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg := io.StringIO(), format="svg")
+    for text in ">$x^$ [red]|<", r">a\$b\x1b\n<", "_hidden (", r">$\bad$ (":
+        assert text in svg.getvalue()
+
+
+def test_plots_leave_matplotlib_alone_and_show_in_a_notebook():
+    code = """if True:
+        import sys, matplotlib, evosel
+        before = dict(dict.items(matplotlib.rcParams))
+        strategy = evosel.Strategy.preset("ishibuchi").replace(generations=1)
+        figure = evosel.plots.convergence(evosel.select([[0], [1], [2]], [0, 1, 1], strategy))
+        assert figure._repr_png_().startswith(b"\\x89PNG")
+        assert "matplotlib.pyplot" not in sys.modules
+        assert dict(dict.items(matplotlib.rcParams)) == before
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_missing_matplotlib_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.delitem(sys.modules, "evosel.plots")
+    with pytest.raises(ImportError, match=r"evosel\[plots\]"):
+        importlib.import_module("evosel.plots")
