@@ -44,18 +44,23 @@ def k_fold(
     return _usable(masks, labels, seed, repeat)
 
 
-def given(pairs: Iterable[Any], n_rows: int, seed: int) -> list[Split]:
-    """The user's own `(train, test)` pairs of positions or masks, each a repeat."""
-    splits = []
-    for repeat, pair in enumerate(pairs):
+def given(pairs: Iterable[Any], n_rows: int, seed: int, repeats: int) -> list[Split]:
+    """The user's own `(train, test)` pairs of positions or masks. A repeat changes only seeds."""
+    masks = []
+    for fold, pair in enumerate(pairs):
         train, test = np.zeros((2, n_rows), bool)
-        train[np.asarray(pair[0])], test[np.asarray(pair[1])] = True, True
-        if (train & test).any():
-            raise ValueError(
-                f"split {repeat} of cv both trains and tests row {np.argmax(train & test)}"
-            )
-        splits.append(Split(train, test, repeat, 0, _search_seed(seed, repeat, 0)))
-    return splits
+        try:
+            train[np.asarray(pair[0])], test[np.asarray(pair[1])] = True, True
+        except (IndexError, TypeError) as error:
+            raise ValueError(f"split {fold} of cv is not (train, test) rows: {error}") from None
+        if (both := train & test).any():
+            raise ValueError(f"split {fold} of cv both trains on row {both.argmax()} and tests it")
+        masks.append((train, test))
+    return [
+        Split(train, test, repeat, fold, _search_seed(seed, repeat, fold))
+        for repeat in range(repeats)
+        for fold, (train, test) in enumerate(masks)
+    ]
 
 
 def _places(labels: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
