@@ -1,5 +1,6 @@
 """evosel's built-in components, for use as objects. Their names come from `hooks`."""
 
+from evosel_plugins.auto import SuitTable
 from evosel_plugins.crossovers import (
     HalfUniformCrossover,
     OnePointCrossover,
@@ -15,7 +16,9 @@ from evosel_plugins.fitnesses import (
     ThreeObjectives,
     WeightedFitness,
 )
+from evosel_plugins.guided import PlannedStart, RankedExchange, SwapInstances
 from evosel_plugins.initializations import RandomBits
+from evosel_plugins.margin import Margin
 from evosel_plugins.matings import RandomPairs, Roulette, StochasticRemainder, Tournament
 from evosel_plugins.mutations import BiasedMutation, BitFlip, Resample
 from evosel_plugins.pruning import PruneInstances

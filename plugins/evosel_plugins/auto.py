@@ -1,23 +1,83 @@
-"""The default strategy."""
+"""The default strategy, and how it picks its parts and sizes for one table."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from evosel import Strategy
+from evosel import Layout, Problem, Scheme, Strategy
+from evosel_plugins.fitnesses import AccuracyReduction
+from evosel_plugins.margin import Margin
+from evosel_plugins.mutations import BiasedMutation
+from evosel_plugins.wrapper import Wrapper
+from evosel_plugins.wrapper_search import changes_for_wrapper
+
+_POPULATION = 8
+_FEWEST_GENERATIONS, _MOST_GENERATIONS = 3, 15
+# Work is counted in terms of a squared distance; one core does some 4e10 a second.
+_SEARCH_TERMS = 12 * 10**10
+_TERMS_PER_PAIR = 100  # local search's cost for a pair of rows, beside their distance
 
 
 def auto() -> Strategy:
-    """A small subset that classifies well, sized from the table."""
-    return Strategy(mutation="biased", generations=100, keep_classes=True)
+    """A small subset that classifies at least as well as the whole table, sized from the table."""
+    return Strategy(
+        initialization="planned",
+        selection=Scheme("tournament", "distinct_truncation"),
+        crossover="uniform",
+        mutation="ranked_exchange",
+        improvement="swap_instances",
+        fitness="margin",
+        population_size=_POPULATION,
+        generations=_MOST_GENERATIONS,
+        keep_classes=True,
+        adaptation="suit_table",
+    )
 
 
-AUTO_COMPONENTS: dict[str, dict[str, Any]] = {
-    "initialization": {},
-    "selection": {},
-    "mating": {},
-    "survival": {},
-    "crossover": {},
-    "mutation": {},
-    "improvement": {},
-    "fitness": {},
-    "adaptation": {},
-}
+@dataclass
+class SuitTable:
+    """Sizes `auto` for the table, and swaps its parts where the fitness or encoding needs others."""
+
+    def __call__(self, strategy: Strategy, problem: Problem) -> dict[str, Any]:
+        fitness, layout = strategy.fitness, problem.layout
+        if isinstance(fitness, Wrapper) or (problem.labels is None and isinstance(fitness, Margin)):
+            return changes_for_wrapper(strategy, problem)
+        plain_masks = type(layout) is Layout and layout.extra.start == layout.length
+        if isinstance(fitness, Margin) and plain_masks:
+            changes = {"generations": _generations(fitness, problem)}
+        else:
+            changes = _for_any_fitness(problem)
+            if isinstance(fitness, Margin):  # it knows nothing of what else a genome may choose
+                changes["fitness"] = AccuracyReduction(alpha=0.9)
+        if {"max_evaluations", "max_seconds", "patience"} & {
+            name for name in strategy.pinned if getattr(strategy, name, None) is not None
+        }:
+            changes["generations"] = None  # a stop that the user gave is the only one
+        return changes
+
+
+def _generations(fitness: Margin, problem: Problem) -> int:
+    """As many as a few seconds allow, going by the work of one child."""
+    plan, queries = fitness.plan(problem), len(fitness.arena(problem).truth)
+    if fitness.price(problem) is None:
+        terms = queries * plan.n_instances * (plan.n_features + 8)
+    else:
+        terms = queries * 3 * (plan.n_instances + 20) * (plan.n_features + _TERMS_PER_PAIR)
+    return min(max(_SEARCH_TERMS // (terms * _POPULATION), _FEWEST_GENERATIONS), _MOST_GENERATIONS)
+
+
+def _for_any_fitness(problem: Problem) -> dict[str, Any]:
+    """A plain genetic algorithm, which assumes nothing about the fitness or the bits."""
+    layout = problem.layout
+    other_bits = layout.length - (layout.instances.stop - layout.instances.start)
+    return {
+        "initialization": "random",
+        "selection": "tournament_truncation",
+        "mutation": BiasedMutation(
+            drop_rate=0.05,
+            add_rate=min(0.01, 1 / problem.n_instances),
+            feature_rate=1 / max(other_bits, 10),
+        ),
+        "improvement": None,
+        "population_size": 50,
+        "generations": 100,
+    }

@@ -4,12 +4,15 @@ from typing import Any
 
 from evosel import DeapOperator, hookimpl
 from evosel_plugins import (
+    auto,
     crossovers,
     datasets,
     encodings,
     exhaustive,
     fitnesses,
+    guided,
     initializations,
+    margin,
     matings,
     mutations,
     presets,
@@ -20,7 +23,6 @@ from evosel_plugins import (
     wrapper,
     wrapper_search,
 )
-from evosel_plugins.auto import AUTO_COMPONENTS, auto
 
 
 @hookimpl
@@ -38,7 +40,7 @@ def evosel_initializations() -> dict[str, Any]:
         "random": initializations.RandomBits,
         "varied_sizes": wrapper_search.VariedSizes,
         "enumerate": exhaustive.Enumerate,
-        **AUTO_COMPONENTS["initialization"],
+        "planned": guided.PlannedStart,
     }
 
 
@@ -51,7 +53,6 @@ def evosel_selections() -> dict[str, Any]:
         "tournament": selections.TournamentElitism,
         "tournament_truncation": selections.TournamentTruncation,
         "incest_prevention_restart": selections.IncestPreventionRestart,
-        **AUTO_COMPONENTS["selection"],
     }
 
 
@@ -64,7 +65,6 @@ def evosel_matings() -> dict[str, Any]:
         "stochastic_remainder": matings.StochasticRemainder,
         "incest_prevention": restarts.IncestPrevention,
         "deap": DeapOperator,
-        **AUTO_COMPONENTS["mating"],
     }
 
 
@@ -76,7 +76,6 @@ def evosel_survivals() -> dict[str, Any]:
         "elitism": survivals.Elitism,
         "restarting_truncation": restarts.RestartingTruncation,
         "deap": DeapOperator,
-        **AUTO_COMPONENTS["survival"],
     }
 
 
@@ -88,7 +87,6 @@ def evosel_crossovers() -> dict[str, Any]:
         "two_point": crossovers.TwoPointCrossover,
         "half_uniform": crossovers.HalfUniformCrossover,
         "deap": DeapOperator,
-        **AUTO_COMPONENTS["crossover"],
     }
 
 
@@ -102,13 +100,13 @@ def evosel_mutations() -> dict[str, Any]:
         "cataclysm": restarts.Cataclysm,
         "enumerate": exhaustive.Enumerate,
         "deap": DeapOperator,
-        **AUTO_COMPONENTS["mutation"],
+        "ranked_exchange": guided.RankedExchange,
     }
 
 
 @hookimpl
 def evosel_improvements() -> dict[str, Any]:
-    return {"prune_instances": pruning.PruneInstances, **AUTO_COMPONENTS["improvement"]}
+    return {"prune_instances": pruning.PruneInstances, "swap_instances": guided.SwapInstances}
 
 
 @hookimpl
@@ -119,19 +117,19 @@ def evosel_fitnesses() -> dict[str, Any]:
         "accuracy_reduction": fitnesses.AccuracyReduction,
         "three_objectives": fitnesses.ThreeObjectives,
         "wrapper": wrapper.Wrapper,
-        **AUTO_COMPONENTS["fitness"],
+        "margin": margin.Margin,
     }
 
 
 @hookimpl
 def evosel_adaptations() -> dict[str, Any]:
-    return {"exhaust": exhaustive.Exhaust, **AUTO_COMPONENTS["adaptation"]}
+    return {"exhaust": exhaustive.Exhaust, "suit_table": auto.SuitTable}
 
 
 @hookimpl
 def evosel_presets() -> dict[str, Any]:
     return {
-        "auto": auto,
+        "auto": auto.auto,
         "ishibuchi": presets.ishibuchi,
         "prakash": presets.prakash,
         "exhaustive": presets.exhaustive,

@@ -1,0 +1,134 @@
+"""`auto`'s fitness: a smooth 1-NN margin, less a price a row that held-out rows have chosen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evosel import Problem, Subsets, check_weight
+from evosel_plugins.arena import MOST_QUERIES, Arena, mask_of, neighbors_for, sample_rows
+from evosel_plugins.neighbor_lists import FAR, soft_hit
+from evosel_plugins.pilot import Fold, Plan, folds_to_hold_out, race
+
+_PRICES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.06)  # in hits
+_HELD_OUT_ROWS, _MOST_FOLDS = 2400, 15
+_FEWEST_QUERIES = 1000
+_TERMS_PER_SUBSET = 2 * 10**9
+
+
+@dataclass
+class Margin:
+    """Percent of soft 1-NN hits, less the prices of the rows and columns kept.
+
+    Attributes:
+        size_price: the points of accuracy that a table ten times smaller is worth.
+        instance_price: the hits that a row must win to be kept. None lets inner validation choose
+            it, or find that the table needs all its rows; then each one dropped costs a hit.
+    """
+
+    size_price: float = 0.5
+    instance_price: float | None = None
+
+    def __post_init__(self) -> None:
+        check_weight("size_price", self.size_price)
+        if self.instance_price is not None:
+            check_weight("instance_price", self.instance_price)
+
+    def bind(self, problem: Problem) -> "MarginScorer":
+        return MarginScorer(self.arena(problem), self.price(problem), self.size_price)
+
+    def plan(self, problem: Problem) -> Plan:
+        """How many columns and rows inner validation would keep."""
+        if (key := (Plan, self.size_price, self.instance_price)) not in problem.scratch:
+            _ = problem.scored_labels, problem.values  # each raises if the table does not suit
+            prices = self._prices(problem)
+            problem.scratch[key] = race(
+                problem,
+                lambda fold: _Ladder(problem, fold, prices),
+                1 + len(prices),
+                self.size_price,
+                folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
+            )
+        return problem.scratch[key]
+
+    def price(self, problem: Problem) -> float | None:
+        """The price of a row in hits; None if as many as possible are to be kept."""
+        if not problem.layout.selects_instances:
+            return None
+        if self.instance_price is not None:
+            return self.instance_price
+        rung = self.plan(problem).rung
+        return self._prices(problem)[rung - 1] if rung else None
+
+    def arena(self, problem: Problem) -> Arena:
+        """The rows that subsets are scored on: on a tall table, a fixed sample."""
+        keeps_all = self.price(problem) is None
+        if (key := (Arena, keeps_all)) not in problem.scratch:
+            _ = problem.scored_labels
+            rng, count = np.random.default_rng([problem.seed, MOST_QUERIES]), MOST_QUERIES
+            if keeps_all:
+                terms = problem.limits.max_instances * (problem.n_features + 8)
+                count = min(max(_TERMS_PER_SUBSET // terms, _FEWEST_QUERIES), count)
+            problem.scratch[key] = Arena(
+                problem, np.arange(problem.n_instances), rng, count, problem.queries
+            )
+        return problem.scratch[key]
+
+    def _prices(self, problem: Problem) -> list[float]:
+        if not problem.layout.selects_instances:
+            return []
+        if self.instance_price is not None:
+            return [self.instance_price]
+        highest = max(min(problem.n_instances, MOST_QUERIES) / 200, 3)
+        return [price for price in _PRICES if price <= highest]
+
+
+class MarginScorer:
+    """A `Margin` bound to one table."""
+
+    releases_gil = True
+
+    def __init__(self, arena: Arena, price: float | None, size_price: float) -> None:
+        self._neighbors, self._n_queries = arena.neighbors, len(arena.truth)
+        self._price, self._size_price = price, size_price
+
+    def __call__(self, subsets: Subsets) -> np.ndarray:
+        friend, enemy = np.minimum(
+            self._neighbors.margins(subsets.features, subsets.instances), FAR
+        )
+        (n_features, n_instances), (n, m) = (
+            subsets.sizes,
+            (subsets.features.shape[1], subsets.instances.shape[1]),
+        )
+        cost = m - n_instances if self._price is None else self._price * n_instances
+        hits = soft_hit(friend, enemy).sum(axis=1) - cost
+        return 100 * hits / self._n_queries - self._size_price * np.log10(n_features / n)
+
+    def accuracy(self, subsets: Subsets) -> np.ndarray:
+        """The plain fraction correct."""
+        return self._neighbors.count(subsets.features, subsets.instances) / self._n_queries
+
+
+class _Ladder:
+    """One fold's trial: all rows, then local search from one row a class, at falling prices."""
+
+    def __init__(self, problem: Problem, fold: Fold, prices: list[float]) -> None:
+        self._problem, self._fold, self._prices = problem, fold, prices
+        self._judge = neighbors_for(problem, scored=fold.held_out)
+
+    def __call__(
+        self, features: np.ndarray, rungs: Sequence[int]
+    ) -> Iterator[tuple[np.ndarray, int]]:
+        if not rungs:
+            return
+        arena, rng, limits = self._fold.arena, self._fold.rng, self._problem.limits
+        assert arena is not None
+        choices = [sample_rows(arena.labels, self._fold.train, limits.max_instances, rng)]
+        kept = sample_rows(arena.labels, arena.rows, 0, rng, max(limits.min_per_class, 1))
+        for price in self._prices[: max(rungs)]:
+            kept, _ = arena.improve(features, kept, price, 300 + 4 * len(kept), rng)
+            choices.append(kept)
+        instances = np.array([mask_of(choices[rung], len(arena.labels)) for rung in rungs])
+        votes, _ = self._judge.vote(np.tile(features, (len(rungs), 1)), instances)
+        for rung, hits in zip(rungs, votes == arena.labels[self._fold.held_out], strict=True):
+            yield hits, len(choices[rung])
