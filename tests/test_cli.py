@@ -262,6 +262,30 @@ def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_best_so_far():
     assert b"best subset so far" in shown
 
 
+STUDY = """
+datasets = ["data.csv"]
+repeats = 2
+strategy = {preset = "ishibuchi", generations = 2}
+vary = {crossover = ["uniform", "one_point"]}
+"""
+
+
+def test_ablate_runs_a_study_file():
+    Path("study.toml").write_text(STUDY)
+    outcome = run("ablate", "study.toml", "--output", "out")
+    assert (outcome.exit_code, outcome.stderr) == (0, "")
+    assert "one_point" in outcome.stdout
+    assert {"uniform", "one_point"} <= set(pd.read_csv("out/runs.csv")["crossover"])
+
+
+def test_ablate_exits_with_1_if_a_run_failed(monkeypatch):
+    monkeypatch.setattr("evosel_plugins.OnePointCrossover.__call__", lambda *_, **__: 1 / 0)
+    Path("study.toml").write_text(STUDY)
+    outcome = run("ablate", "study.toml")
+    assert (outcome.exit_code, outcome.stderr.count("\n")) == (1, 1)
+    assert "division by zero" in outcome.stdout
+
+
 def test_help_loads_no_heavy_library():
     code = "import sys, evosel.cli; print({'numpy', 'pandas', 'numba'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -219,6 +219,20 @@ def test_numbers_in_order_are_names(read, header):
     assert read(f"{header}\n5,3,2\n4,8,0\n").X.shape == (2, 2)
 
 
+def test_a_label_may_share_its_columns_name(read):
+    assert read("links,spam\n7,spam\n0,ham\n").y.tolist() == ["spam", "ham"]
+
+
+def test_numbers_in_an_unknown_notation_are_not_silently_text(read):
+    table = read(as_text([[f"{n % 15}h30", n % 2] for n in range(30)], ["took", "class"]), "class")
+    assert table.notes == ["Read 'took' as text, for values like '0h30'."]
+
+
+def test_runs_of_spaces_separate_cells_when_asked(read):
+    table = read("  a    b class\n1.5   20 x\n-2.5   3 y\n", separator="space")
+    assert table.X.to_dict("list") == {"a": [1.5, -2.5], "b": [20, 3]}
+
+
 def test_the_target_is_found_in_another_case_and_the_default_is_announced(read):
     assert read(CLEAN, " CITY").y.name == "city"
     assert "last column, 'class'" in read(CLEAN).notes[0]

@@ -1,6 +1,5 @@
 import importlib
 import io
-import subprocess
 import sys
 
 import matplotlib
@@ -104,17 +103,13 @@ def test_users_text_stays_plain():
         assert text in svg.getvalue()
 
 
-def test_plots_leave_matplotlib_alone_and_show_in_a_notebook():
-    code = """if True:
-        import sys, matplotlib, evosel
-        before = dict(dict.items(matplotlib.rcParams))
-        strategy = evosel.Strategy.preset("ishibuchi").replace(generations=1)
-        figure = evosel.plots.convergence(evosel.select([[0], [1], [2]], [0, 1, 1], strategy))
-        assert figure._repr_png_().startswith(b"\\x89PNG")
-        assert "matplotlib.pyplot" not in sys.modules
-        assert dict(dict.items(matplotlib.rcParams)) == before
-    """
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_plots_leave_matplotlib_alone_and_show_in_a_notebook(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # importing it would now fail
+    before = dict(dict.items(matplotlib.rcParams))  # its own items() would choose a backend
+    result = search(X, preset="nsga2")
+    for figure in plots.convergence(result), plots.boundary(result, X, y), plots.front(result):
+        assert figure._repr_png_().startswith(b"\x89PNG")
+    assert dict(dict.items(matplotlib.rcParams)) == before
 
 
 def test_a_missing_matplotlib_names_the_extra(monkeypatch):

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import evosel
-from evosel.cli.terminal import explaining_compilation, remark, say
+from evosel.cli.terminal import INTERRUPTED, explaining_compilation, remark, say
 
 
 @click.command()
@@ -30,10 +30,14 @@ def ablate(path: Path, jobs: int | None, output: Path | None, scheduler: str | N
       evosel ablate study.toml --jobs -1
       evosel ablate study.toml --scheduler tcp://127.0.0.1:8786
     """
-    with explaining_compilation():
-        study = evosel.studies.ablate_file(
-            path, n_jobs=jobs, output=output, scheduler=scheduler, progress=True
-        )
+    try:
+        with explaining_compilation():
+            study = evosel.studies.ablate_file(
+                path, n_jobs=jobs, output=output, scheduler=scheduler, progress=True
+            )
+    except KeyboardInterrupt:
+        remark("interrupted; finished runs are saved, and the same command does the rest")
+        raise click.exceptions.Exit(INTERRUPTED) from None
     say(f"{study}\n\nWrote {study.output}")
     if len(study.failures):
         remark(f"error: {len(study.failures):,} of the runs failed")

@@ -20,6 +20,8 @@ from evosel.files.source import Source
 
 LEADING_ZERO = re.compile(r"\s*0\d")
 _JUDGED_VALUES = 2000
+# More values than this that begin with a digit may be measurements in an unknown notation.
+_MOST_CODES = 12
 
 
 @dataclass
@@ -52,6 +54,12 @@ class TextColumn:
         if self._mostly(is_number_like):
             self.drop(GAPS_AMONG_NUMBERS)
             return self._numbers()
+        if len(self.cells) > _MOST_CODES and self._mostly(
+            lambda cell: cell.lstrip("-")[:1].isdigit()
+        ):
+            self.notes.append(
+                f"Read {self.name!r} as text, for values like {shorten(self.cells[0])!r}."
+            )
         if self._is_boolean():
             self._respell(str.lower)
         elif self.options.letter_case is None and (twins := self._case_twins()):

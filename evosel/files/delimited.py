@@ -86,6 +86,7 @@ class Delimited:
     def _parse(
         self, columns: Sequence[int], as_text: Collection[int], na_filter: bool = True
     ) -> pd.DataFrame:
+        has_spaces = self.data.find(b" ", self.start) >= 0  # pandas is faster if it need not look
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
                 _stream(self.data, self.start),
@@ -100,7 +101,7 @@ class Delimited:
                 keep_default_na=False,
                 skip_blank_lines=False,
                 low_memory=len(self.names) < _WIDE,
-                **self.dialect,
+                **self.dialect | {"skipinitialspace": has_spaces},
             )
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:

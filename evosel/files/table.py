@@ -14,10 +14,11 @@ import pandas as pd
 from evosel.files import parquet
 from evosel.files.arff import open_arff
 from evosel.files.columns import text_column
+from evosel.files.dates import is_date_like
 from evosel.files.delimited import Delimited, open_delimited
 from evosel.files.features import read_features
 from evosel.files.names import find_column, find_columns, unique_names
-from evosel.files.numbers import GAPS
+from evosel.files.numbers import GAPS, is_number_like
 from evosel.files.options import ReadOptions
 from evosel.files.source import OTHER_FORMATS, Source, format_of
 from evosel.files.text import load_text
@@ -107,6 +108,11 @@ def _read(path: Path, target: str | None, options: ReadOptions) -> FileTable:
         y = _labels(names[label], frame[label][y.index[:-1]], label in text, source, options)
         frame = frame.iloc[: X.index[-1]]
         X, remarks = read_features(frame, y.index, features, text, keep, source, options)
+    if options.header is None and isinstance(source, Delimited) and _names_are_data(X, y):
+        raise ValueError(
+            f"the first line looks like data, not column names: {y.name!r} is also a label; "
+            "give --no-header, or --header if these are the names"
+        )
     positions = {name: column for column, name in enumerate(names)}
     return FileTable(X, y, notes + remarks, positions, path, options, source)
 
@@ -119,21 +125,23 @@ def _labels(
         column.drop(GAPS)
     if not column.cells:
         raise ValueError(f"column {name!r} holds no labels; name the label's column in --target")
-    if name in column.cells and options.header is None and _has_plain_header(source):
-        row = cells.index[(column.codes == column.cells.index(name)).argmax()]
-        raise ValueError(
-            f"the label's name, {name!r}, is also a label, on {source.place(row)}; give "
-            "--no-header if the first line is data, or --header if it holds the names"
-        )
     labelled = column.codes >= 0
     values = column.categories() if as_text else column.labels()
     return pd.Series(values[labelled], index=cells.index[labelled], name=name)
 
 
-def _has_plain_header(source: Source) -> bool:
-    """Whether the names come from a first line that could as well be data."""
-    numbered = [str(column) for column in range(len(source.names))]  # as pandas names them
-    return isinstance(source, Delimited) and not source.categorical and source.names != numbered
+def _names_are_data(X: pd.DataFrame, y: pd.Series) -> bool:
+    """Whether the label's name is a label, and most other names would fit their columns too."""
+    numbered = {str(column) for column in range(X.shape[1] + 1)}  # as pandas names them
+    if y.name not in set(map(str, y.unique())) or {*X.columns, y.name} == numbered:
+        return False
+    fits = [
+        name in set(values)
+        if values.dtype == object
+        else is_number_like(name) or is_date_like(name)
+        for name, values in X.iloc[:, :50].items()
+    ]
+    return 2 * sum(fits) >= len(fits)
 
 
 def _ends_in_totals(X: pd.DataFrame) -> bool:
