@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evosel.kernels.steps import kernel
 from evosel.kernels.table import Floats, Integers, Mask, Words
 
 LARGEST = 1e150  # beyond it, a sum of squared differences can overflow
@@ -26,21 +27,29 @@ def as_numbers(values: ArrayLike, name: str) -> Floats:
 def checked_values(values: ArrayLike, name: str) -> tuple[Floats, Floats]:
     """The values, and each column's least and greatest."""
     array = as_numbers(values, name)
-    m, n = array.shape
-    # NumPy reduces short rows slowly, so several are laid end to end first.
-    fold = 256 // max(n, 1) + 1
-    folded, rest = array[m % fold :].reshape(m // fold, fold * n), array[: m % fold]
-    bounds = np.empty((2, n))
-    for out, end, start in (bounds[0], np.min, LARGEST), (bounds[1], np.max, -LARGEST):
-        ends = end(folded, axis=0, initial=start).reshape(fold, n)
-        end(np.concatenate([ends, rest]), axis=0, out=out)
-    if not (np.abs(bounds) <= LARGEST).all():
+    bounds = np.empty((2, array.shape[1]))
+    if not _find_bounds(array, bounds):
         row, column = np.argwhere(~(np.abs(array) <= LARGEST))[0]
         raise ValueError(
             f"row {row}, column {column} of {name} is {array[row, column]}: distances need "
             f"finite values (no NaN or infinity) of at most {LARGEST:g}"
         )
     return array, bounds
+
+
+@kernel
+def _find_bounds(values: Floats, bounds: Floats) -> bool:
+    """Fill in each column's least and greatest, and say whether all values are in range."""
+    m, n = values.shape
+    low, high, n_in_range = bounds[0], bounds[1], 0
+    for i in range(n):
+        low[i], high[i] = LARGEST, -LARGEST
+    for row in range(m):
+        for i in range(n):
+            value = values[row, i]
+            low[i], high[i] = min(low[i], value), max(high[i], value)
+            n_in_range += abs(value) <= LARGEST
+    return n_in_range == m * n
 
 
 def _one_per_row(array: NDArray[Any], length: int, name: str) -> NDArray[Any]:
@@ -57,10 +66,12 @@ def checked_labels(labels: ArrayLike, length: int, lowest: int, name: str) -> Wo
 
 
 def codes(items: ArrayLike, length: int, name: str) -> Words:
-    """Number the distinct items, which need not be comparable in order."""
+    """Give each distinct item a code below `length`. They need not have an order."""
     # From a list, NumPy would turn 1 and "1" into the same text.
     array = np.asarray(items, dtype=None if hasattr(items, "dtype") else object)
     array = _one_per_row(array, length, name)
+    if array.dtype.kind in "biu" and length and array.min() >= 0 and array.max() < length:
+        return array.astype(np.int32)
     try:
         missing = (array != array).any() or (array.dtype == object and None in array.tolist())
     except TypeError:  # pandas' NA is neither equal nor unequal to itself

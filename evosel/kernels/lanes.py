@@ -78,6 +78,14 @@ def at_most(b: Any, x: Any, y: Any) -> Any:
 
 
 @operation(types.int64)
+def mask_bits(b: Any, mask: Any, index: Any, skip: Any) -> Any:
+    """A bit for each of the 64 booleans from `index` on, less the first `skip`."""
+    kind = ir.VectorType(ir.IntType(8), 64)
+    flags = b.icmp_unsigned("!=", b.load(address(b, mask, index, kind), align=1), kind(None))
+    return b.lshr(b.bitcast(flags, ir.IntType(64)), skip)
+
+
+@operation(types.int64)
 def count_bits(b: Any, bits: Any) -> Any:
     return b.ctpop(bits)
 

@@ -82,7 +82,7 @@ class Neighbors:
         self._nominal = np.zeros(n, bool) if nominal is None else np.array(nominal)
         if self._nominal.dtype != bool or self._nominal.shape != (n,):
             raise ValueError(f"nominal must be a boolean mask of shape ({n},)")
-        if (np.abs(self._bounds[:, self._nominal]) > _MOST_LEVELS).any():
+        if nominal is not None and (np.abs(self._bounds[:, self._nominal]) > _MOST_LEVELS).any():
             raise ValueError(f"nominal columns must hold integer codes up to {_MOST_LEVELS:,}")
 
     def count(

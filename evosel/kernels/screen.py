@@ -81,6 +81,16 @@ def keep_features(table: Table, work: Work, mask: Mask) -> tuple[int, int]:
 def keep_instances(table: Table, work: Work, mask: Mask, in_row_order: bool) -> int:
     """List the rows of a mask, in their own order or the table's for visiting, and count them."""
     count = 0
+    if table.n_rows >= 64:  # row order is much quicker, and as good for a block or two
+        for first in range(0, table.n_rows, 64):
+            start = least(first, table.n_rows - 64)
+            bits = lanes.mask_bits(mask, start, first - start)
+            while bits:
+                work.instances[count] = first + lanes.first_bit(bits)
+                count, bits = count + 1, bits & (bits - 1)
+        if in_row_order | (count <= 2 * BLOCK):
+            return count
+    count = 0
     for i in range(table.n_rows):
         row = work.instances[count] = i if in_row_order else table.order[i]
         count += mask[row] != 0

@@ -87,6 +87,7 @@ def step(function: Function) -> Function:
 
         def emit(context: Any, b: Any, arguments: Any) -> Any:
             context.add_linking_libs([code])
+            b.function.attributes.add("optsize")  # unrolling gains nothing here, and takes time
             return context.call_internal_no_propagate(b, made.fndesc, made.signature, arguments)[1]
 
         return made.signature.return_type, emit

@@ -1,5 +1,6 @@
 """A table as the kernels read it, and the distance that defines every answer."""
 
+import ctypes
 import math
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ class Table(NamedTuple):
 def empty_words(size: int) -> Words:
     """Room that starts on a cache line, so that no load of lanes straddles two."""
     room = np.empty(size + LANES, np.int32)
-    start = -room.ctypes.data % 64 // 4
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64 // 4
     return room[start : start + size]
 
 
