@@ -112,7 +112,7 @@ class Result:
             seconds=run.seconds,
             strategy=run.strategy,
             seed=run.seed,
-            versions=_library_versions() | _plugin_versions(run.strategy),
+            versions=library_versions() | plugin_versions(run.strategy),
         )
 
     @property
@@ -196,11 +196,11 @@ def _point(front: Front, row: int) -> dict[str, Any]:
 
 
 @cache
-def _library_versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {n: metadata.version(n) for n in _LIBRARIES}
 
 
-def _plugin_versions(strategy: Strategy) -> dict[str, str]:
+def plugin_versions(strategy: Strategy) -> dict[str, str]:
     parts = {slot: getattr(strategy, slot) for slot in SLOTS} | vars(strategy.selection)
     offers = [registered_as(kind, part) for kind, part in parts.items() if part is not None]
     return {offer.package: offer.version for offer in offers if offer and offer.version}

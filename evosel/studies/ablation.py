@@ -1,5 +1,6 @@
 """`ablate`: plan every run, do those that are missing, and hand back the study."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from evosel.checks import check_count, check_weight
-from evosel.evolution.result import _library_versions, _plugin_versions
+from evosel.evolution.result import library_versions, plugin_versions
 from evosel.evolution.run import as_seed
 from evosel.fingerprint import fingerprint
 from evosel.studies.budget import Budget, budget_for
@@ -65,6 +66,11 @@ def ablate(
     store = None if output is None else Store(output)
     seed = as_seed(store.seed if store and random_state is None else random_state)
     loaded = load_datasets(datasets, cv, repeats, seed)
+    for (name, dataset), variant in itertools.product(loaded.items(), plan.variants):
+        try:
+            variant.recipe.check_limits(dataset.table)
+        except ValueError as error:
+            raise ValueError(f"data set {name!r}: {error}") from error
 
     with backend_for(n_jobs, scheduler):
         if store:
@@ -120,12 +126,12 @@ def _on_one_budget(
 def _jobs(name: str, dataset: Dataset, recipes: Mapping[str, Recipe]) -> list[Job]:
     """Split by split, so that a study that is cut short has whole pairs."""
     table = dataset.table
-    versions = [_library_versions()[library] for library in _LIBRARIES_THAT_CHANGE_RESULTS]
+    versions = [library_versions()[library] for library in _LIBRARIES_THAT_CHANGE_RESULTS]
     data = fingerprint([name, table.X, table.y, table.groups, versions])
     digests, seen = {}, Counter[str]()
     for variant, recipe in recipes.items():
         options = {key: value for key, value in recipe.options.items() if value is not None}
-        plugins = _plugin_versions(recipe.strategy)
+        plugins = plugin_versions(recipe.strategy)
         digest = fingerprint([recipe.strategy, options, recipe.selects, plugins])
         # Variants that look alike are still run apart: a digest cannot see all that code reads.
         seen[digest] += 1

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from evosel.kernels import jit
 # Below this many terms for the whole table, a subset of it is scored faster than looked up.
 _CHEAP_TERMS = 500_000
 _VOTES_AT_ONCE = 2**22
+_MOST_RANKED_PAIRS = 2**22
+# Ranking every row's neighbours costs about as much as this many passes over the whole table.
+_PASSES_PER_RANKING = 20
 
 
 @dataclass
@@ -101,12 +104,25 @@ class HitScorer:
         self._neighbors = problem.neighbors(rule.leave_one_out)
         terms = self.n_scored * problem.n_instances * problem.n_features
         self.cheap = problem.layout.selects_instances and terms < _CHEAP_TERMS
+        m = problem.n_instances
+        rankable = (
+            not problem.layout.selects_features and m * max(m, self.n_scored) <= _MOST_RANKED_PAIRS
+        )
+        self._rows_until_ranked = _PASSES_PER_RANKING * m if rankable else math.inf
+        self._ranking: Any = None
 
     def hits(self, subsets: Subsets, needed: np.ndarray | None = None) -> np.ndarray:
         """Each subset's hits. One that cannot reach its `needed` may get -1 instead."""
-        if self.rule.n_neighbors == 1 and not self.rule.balanced and not subsets.settings:
-            return self._neighbors.count(subsets.features, subsets.instances, needed)
-        return self._votes_won(subsets, self.rule.balanced)
+        if self.rule.n_neighbors > 1 or self.rule.balanced or subsets.settings:
+            return self._votes_won(subsets, self.rule.balanced)
+        # Where the columns never change, a long search gets the same counts from a ranking.
+        if self._ranking is None and self._rows_until_ranked < math.inf:
+            self._rows_until_ranked -= subsets.sizes[1].sum()
+            if self._rows_until_ranked < 0:
+                self._ranking = self._neighbors.ranked(subsets.features[0])
+        if self._ranking is not None:
+            return self._ranking.count(subsets.instances)
+        return self._neighbors.count(subsets.features, subsets.instances, needed)
 
     def accuracy(self, subsets: Subsets) -> np.ndarray:
         """The plain fraction correct."""
