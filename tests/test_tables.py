@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_wine
+from sklearn.naive_bayes import GaussianNB
 
 import evosel
 from evosel.data.space import Space
@@ -175,6 +176,13 @@ def test_labels_of_any_type_come_back(classes, dtype):
     )
     predicted = evosel.SubsetClassifier(random_state=0).fit(X, y).predict([[8.0], [1.0]])
     assert predicted.tolist() == classes[::-1]
+
+
+@pytest.mark.parametrize("dtype", ["boolean", "Int64"])
+def test_a_model_predicts_nullable_labels_in_their_own_type(dtype):
+    y = pd.Series([0, 0, 1, 1], dtype=dtype)
+    predicted = evosel.SubsetModel([[0], [1], [8], [9]], y, estimator=GaussianNB()).predict([[7]])
+    assert (predicted[0], predicted.dtype) == (1, y.dtype.numpy_dtype)
 
 
 def test_a_text_column_with_thousands_of_values_is_one_column_and_is_not_kept_in_the_model():

@@ -84,6 +84,8 @@ def take_parameters(parameters: dict[str, Any], rows: np.ndarray, n_rows: int) -
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
         if shape[:1] == (n_rows,):
             cut[name] = take(value, rows)
+        elif shape and name.endswith("sample_weight"):
+            raise ValueError(f"X has {n_rows} rows but {name} has {shape[0]}")
     return cut
 
 
@@ -98,7 +100,7 @@ def check_same_columns(X: Table, names: list[Any], what: str) -> None:
         raise ValueError(f"{what} has {X.shape[1]} columns, but training had {len(names)}")
     if isinstance(X, pd.DataFrame) and names != list(range(len(names))):
         for given, known in zip(column_names(X), names, strict=True):
-            if given != known:
+            if str(given) != str(known) and given != known:  # NaN is a name too
                 raise ValueError(f"{what} has the column {given!r} where training had {known!r}")
 
 

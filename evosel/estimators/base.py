@@ -101,7 +101,8 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
             progress=self.progress,
             **{name: getattr(self, name, None) for name in FEATURE_LIMITS + INSTANCE_LIMITS},
         )
-        vars(self).update(self._attributes(result, X, y, fit_params), result_=result)
+        self.__dict__.update(self._attributes(result, X, y, fit_params))
+        self.result_ = result
         if result.interrupted:
             raise KeyboardInterrupt
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})

@@ -56,9 +56,9 @@ class SubsetModel:
         else:
             parameters = take_parameters(dict(fit_params or {}), rows, m)
             self.classifier = seeded_clone(estimator, seed)
-            self.classifier.fit(
-                take(X, rows), take(y if isinstance(y, pd.Series) else target, rows), **parameters
-            )
+            # In NumPy's dtype: scikit-learn would turn nullable labels into floats.
+            kept = pd.Series(target, y.index, name=y.name) if isinstance(y, pd.Series) else target
+            self.classifier.fit(take(X, rows), take(kept, rows), **parameters)
 
     @classmethod
     def of(

@@ -68,11 +68,8 @@ class FeatureSelector(SelectorMixin, _Selector, FeatureLimits):
         X = self._new_rows(X)
         kept = take(X, columns=self.support_)
         # Names that training lacked would puzzle the steps that follow.
-        return (
-            np.asarray(kept)
-            if column_names(X) != self.result_.columns and hasattr(X, "iloc")
-            else kept
-        )
+        newly_named = self.result_.columns == list(range(X.shape[1])) != column_names(X)
+        return np.asarray(kept) if newly_named else kept
 
     def _attributes(self, result: Result, X: Any, y: Any, fit_params: Params) -> Params:
         return {"support_": result.features}

@@ -13,8 +13,8 @@ _PILOTS = 6
 _PILOT_FEATURES = 50
 # A subset is dropped when its first folds are this many standard errors short of the floor, plus
 # this share of the floor's lead over the pilots, which say less about subsets far better than they.
-_STANDARD_ERRORS = 1.5
-_DOUBT = 0.25
+_STANDARD_ERRORS = 0.5
+_DOUBT = 0.1
 
 
 @dataclass

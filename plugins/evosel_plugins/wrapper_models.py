@@ -41,7 +41,7 @@ class FoldModels:
     Attributes:
         steps: the model, or the steps of its Pipeline.
         metric: "accuracy" or "balanced_accuracy" if that is the score, else None.
-        bare: whether the model gets finite arrays and class codes in place of the user's own.
+        bare: whether the model gets finite arrays, and with a `metric` class codes, for speed.
         train, test: the tables and targets that the folds' row numbers refer to.
     """
 
@@ -50,7 +50,8 @@ class FoldModels:
         self._scorer = check_scoring(self._model, scoring)
         self.folds = split(cv, problem)
         self.steps = _steps(self._model)
-        self.fit_params, self._score_params = {}, {}
+        self.fit_params: dict[str, Any] = {}
+        self._score_params: dict[str, Any] = {}
         for name, value in problem.fit_params.items():
             side = self._score_params if name.startswith(_FOR_SCORER) else self.fit_params
             side[name.removeprefix(_FOR_SCORER)] = value
@@ -58,9 +59,7 @@ class FoldModels:
         self.metric = _counted_metric(scoring, self.steps[-1]) if counted else None
         self.train, self.test = (problem.X, problem.y), problem.validation or (problem.X, problem.y)
         self._order: Any = "F" if isinstance(problem.X, pd.DataFrame) else "C"
-        self.bare = (
-            self._strip(problem) if not callable(scoring) and _is_plain(self.steps) else False
-        )
+        self.bare = not callable(scoring) and _is_plain(self.steps) and self._strip(problem)
         # Workers do not inherit scikit-learn's settings, such as metadata routing.
         self._config = get_config() | ({"assume_finite": True} if self.bare else {})
         self._shown: set[tuple[Any, ...]] = set()
@@ -127,7 +126,7 @@ class FoldModels:
         if train is None or test is None:
             return False
         y, truth = self.train[1], self.test[1]
-        if problem.labels is not None:
+        if self.metric:  # any other scorer may single a class out, as F1 does
             y, truth = problem.labels, pd.Index(problem.classes).get_indexer(truth)
         self.train, self.test = (train, y), (test, truth)
         return True
@@ -157,6 +156,8 @@ def _checked_model(estimator: Any, problem: Problem) -> Any:
         raise ValueError(
             "the wrapper fitness needs a model: give `estimator` to Wrapper or to select"
         )
+    if problem.labels is None and pd.api.types.infer_dtype(problem.y) == "string":
+        raise ValueError("the estimator is a regressor, but y holds text")
     model = seeded_clone(estimator, problem.seed)
     if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise:
         raise ValueError(

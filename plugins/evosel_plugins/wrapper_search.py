@@ -11,27 +11,32 @@ from evosel_plugins.survivals import Truncation
 from evosel_plugins.wrapper import Wrapper
 
 _MOST_STARTING_FEATURES = 100
-_FEATURE_FLIPS = 2.0
-_INSTANCE_RATE = 0.04
+_FEWEST_FLIPS = 2.0
+_SHARE_OF_KEPT = 0.04
 # The best-ranked column is twice as likely to be drawn as the one this far down the ranking.
 _HALF_CHANCE_RANK = 20
 
 
 def changes_for_wrapper(strategy: Strategy, problem: Problem) -> dict[str, Any]:
     """What `auto` changes when a model is the fitness, or has to be."""
-    layout = problem.layout
-    few_bits = layout.length <= 20
+    model = getattr(strategy.fitness, "estimator", None)
+    model = problem.estimator if model is None else model
+    last_step = model.steps[-1][1] if hasattr(model, "steps") else model
+    # A small population gets furthest for each fit, but the kernel is quickest on large batches.
+    size, generations = (
+        (48, 50) if type(last_step).__name__ == "KNeighborsClassifier" else (12, 100)
+    )
     changes: dict[str, Any] = {
         "initialization": VariedSizes(),
         "selection": Scheme("tournament", DistinctTruncation()),
         "crossover": "uniform",
         "mutation": AddDrop(),
         "improvement": None,
-        "population_size": 20,
+        "population_size": size,
         "offspring": None,
-        "generations": 40 if few_bits else 60,
+        "generations": generations,
         "max_evaluations": None,
-        "patience": 25,
+        "patience": generations // 2,
     }
     # A budget that the user gave is spent in full.
     if "max_evaluations" in strategy.pinned and strategy.max_evaluations:
@@ -51,7 +56,8 @@ def changes_for_wrapper(strategy: Strategy, problem: Problem) -> dict[str, Any]:
 class VariedSizes:
     """Subsets from small to large, leaning to columns that say much about the target alone.
 
-    The first keeps every column, so that a search of columns never ends below the whole table.
+    Every third keeps just the best of those. The first keeps every column, so that a search of
+    columns never ends below the whole table.
     """
 
     def __call__(
@@ -63,6 +69,11 @@ class VariedSizes:
             most = min(problem.limits.max_features, _MOST_STARTING_FEATURES)
             sizes = np.ceil(most * rng.uniform(0.1, 0.8, (count, 1))).astype(int)
             waits = rng.exponential(size=(count, n)) / _chances(problem)
+            prefixes = len(sizes[1::3])
+            sizes[1::3, 0] = np.ceil(
+                most ** ((np.arange(prefixes) + rng.random()) / max(prefixes, 1))
+            )
+            waits[1::3] = 1 / _chances(problem)
             genomes[:, layout.features] = waits <= np.take_along_axis(np.sort(waits), sizes - 1, 1)
             genomes[: count > 1, layout.features] = True
         if m := genomes[:, layout.instances].shape[1]:
@@ -75,8 +86,8 @@ class VariedSizes:
 class AddDrop:
     """Drops as many bits as it adds, on average, however sparse the genome is.
 
-    `rate` is the share of bits that flip; None is two columns, and 4% of the rows. Columns that
-    say much about the target alone are the likelier to be added.
+    `rate` is the share of bits that flip. None is, on each axis, 4% of the bits that are set, and
+    at least two. Columns that say much about the target alone are the likelier to be added.
     """
 
     rate: float | None = None
@@ -94,7 +105,7 @@ class AddDrop:
             if not (length := bits.shape[1]):
                 continue
             kept = bits.sum(axis=1, keepdims=True)
-            flips = _INSTANCE_RATE * kept + 1 if part is layout.instances else _FEATURE_FLIPS
+            flips = np.maximum(_SHARE_OF_KEPT * kept, _FEWEST_FLIPS)
             each_way = (flips if self.rate is None else self.rate * length) / 2
             absent = ~bits * (_chances(problem) if part is layout.features else 1.0)
             shares = absent / np.maximum(absent.sum(axis=1, keepdims=True), 1e-9)
@@ -126,18 +137,15 @@ def _chances(problem: Problem) -> np.ndarray:
 
 def _explained(problem: Problem) -> np.ndarray:
     """The share of each column's variance that the target explains, which ranks as F does."""
-    m, labels = problem.n_instances, problem.labels
+    X, m, labels = problem.X, problem.n_instances, problem.labels
     try:
-        X = (
-            sparse.csr_array(problem.X, dtype=float)
-            if sparse.issparse(problem.X)
-            else problem.values
-        )
+        X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else problem.values
+        y = problem.y.astype(float) if labels is None else labels
     except (TypeError, ValueError):  # cells that only the user's model understands
         return np.zeros(problem.n_features)
     totals = X.sum(axis=0)
     if labels is None:
-        explained = (X.T @ (problem.y.astype(float) - problem.y.mean())) ** 2
+        explained = (X.T @ (y - y.mean())) ** 2
     else:
         members = sparse.csr_array((np.bincount(labels)[labels] ** -0.5, (labels, np.arange(m))))
         explained = ((members @ X) ** 2).sum(axis=0) - totals**2 / m
