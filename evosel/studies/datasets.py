@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -42,11 +43,17 @@ class Dataset:
         """The columns' names, or their positions."""
         return column_names(self.table.X)
 
+    @cached_property
+    def overlap(self) -> float:
+        """The corrected t-test's ratio of test to training rows; 0 if no two splits share a row."""
+        distinct = [split for split in self.splits if self.reshuffled or split.repeat == 0]
+        if np.max(sum(split.train | split.test for split in distinct)) == 1:
+            return 0.0
+        return float(np.mean([split.test.sum() / split.train.sum() for split in distinct]))
+
 
 def load_datasets(specs: Any, cv: Any, repeats: int | None, seed: int) -> dict[str, Dataset]:
     """Read and split every data set, so that a fault in any shows before anything runs."""
-    if repeats is not None:
-        check_count("repeats", repeats)
     if hasattr(cv, "__next__"):
         cv = list(cv)
     datasets = {}
@@ -104,6 +111,8 @@ def _as_settings(spec: Any) -> dict[str, Any]:
 
 def _load(settings: dict[str, Any], cv: Any, repeats: int | None, seed: int) -> Dataset:
     cv, groups = settings.pop("cv", cv), settings.pop("groups", None)
+    if (repeats := settings.pop("repeats", repeats)) is not None:
+        check_count("repeats", repeats)
     rows, notes = None, []
     if "path" in settings:
         from evosel.files import read_table
@@ -137,7 +146,8 @@ def _load(settings: dict[str, Any], cv: Any, repeats: int | None, seed: int) -> 
 def _check_keys(settings: Mapping[str, Any], known: list[str]) -> None:
     for key in settings:
         if key not in known:
-            raise ValueError(f"unknown key {key!r}.{suggest(key, [*known, 'cv', 'groups'])}")
+            hint = suggest(key, [*known, "cv", "groups", "repeats"])
+            raise ValueError(f"unknown key {key!r}.{hint}")
 
 
 def _split(table: Labelled, cv: Any, repeats: int | None, seed: int) -> list[splits.Split]:

@@ -212,12 +212,16 @@ def label_of(level: Any) -> Any:
     elif dataclasses.is_dataclass(level) and not hasattr(level, "get_params"):
         name, defaults = type(level).__name__, signature_of(type(level))
         values = {key: getattr(level, key, None) for key in defaults}
-        shown = {key: item for key, item in values.items() if repr(item) != repr(defaults[key])}
+        shown = {key: item for key, item in values.items() if not _is_same(item, defaults[key])}
     else:
         text = " ".join(repr(level).split())
         return type(level).__name__ if " at 0x" in text or len(text) > _LONGEST_LABEL else text
     inside = ", ".join(f"{key}={label_of(item)}" for key, item in shown.items())
     return f"{name}({inside})" if inside else name
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    return value == default if isinstance(value, int | float) else repr(value) == repr(default)
 
 
 def _labelled(factor: str, levels: Any) -> dict[Any, Any]:

@@ -87,6 +87,7 @@ def estimate(
     check_count("folds", folds, least=2)
     table, seed = Labelled(X, y, groups), as_seed(random_state)
     recipe = Recipe(Strategy.of(strategy), options)
+    recipe.check_limits(table)
     splits = _affordable(k_fold(table.labels, table.groups, folds, seed, 0), table)
     if not splits:
         raise ValueError(

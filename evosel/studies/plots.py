@@ -121,10 +121,9 @@ class Plots:
             axes.vlines(row["cells"], *ends, style["color"], linewidth=1, alpha=0.5)
         axes.set(xscale="log", xlabel="cells kept (%)", ylabel="held-out accuracy (%)")
         axes.xaxis.set_major_formatter("{x:g}")
-        few = np.ptp(np.log10(means["cells"])) < 1.2
-        axes.xaxis.set_minor_formatter(
-            lambda x, _: f"{x:g}" if few and f"{x:e}"[0] in "2357" else ""
-        )
+        decades = np.ptp(np.log10(means["cells"]))
+        digits = "23456789" if decades < 0.6 else "25" if decades < 2.5 else ""
+        axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in digits))
         names = summary.index.unique("dataset")
         where = plain(names[0], 30) if len(names) == 1 else f"{len(names)} data sets"
         axes.set_title(f"{where}: means, and standard deviations between splits", size=9)

@@ -1,11 +1,11 @@
 """One run of a study, from its key to its record. A record holds only what JSON can."""
 
 import dataclasses
-import importlib
+import sys
 import time
 import traceback
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import joblib
@@ -57,12 +57,12 @@ def failure(job: Job, error: BaseException) -> Record:
 
 def one_thread() -> Any:
     """A context in which BLAS and OpenMP start no threads, which could also reorder sums."""
-    return _thread_pools().limit(limits=1)
+    return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    importlib.import_module("sklearn")  # the controller knows only the libraries loaded by now
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so it is done again only after an import."""
     return ThreadpoolController()
 
 

@@ -139,12 +139,12 @@ def _findings(study: "Study") -> Iterator[str]:
     )
     for baseline, rows in against[against["variant"] == best].groupby("against", sort=False):
         if rows["effect"].notna().any():
-            clear = rows[rows["significant"]]
+            clear, lead = rows[rows["significant"]], 100 * rows["effect"].mean()
             verdict = "a clear difference" if len(clear) else "no clear difference"
             if len(clear) and len(rows) > 1:
                 signs = (f"{r.dataset} ({100 * r.effect:+.1f})" for r in clear.itertuples())
                 verdict += f" on {', '.join(signs)}"
-            yield f"Against {baseline} that is {100 * rows['effect'].mean():+.1f} points: {verdict}."
+            yield f"Against {baseline} that is {lead:+.1f} points: {verdict}."
 
 
 def _best(study: "Study") -> str | None:
@@ -161,12 +161,20 @@ def _effects_on(study: "Study", metric: str, within: bool) -> Iterator[str]:
     lines = []
     for table, describe in zip(tables, (_effect, _interaction), strict=True):
         clear = table[table["significant"]].sort_values("effect", key=lambda e: -e.abs())
-        for row in clear.itertuples():
-            where = f" on {row.dataset}" if within and len(study.datasets) > 1 else ""
-            lines.append(
-                f"{describe(row, name)}{where} by {100 * abs(row.effect):.1f} {unit} "
-                f"(95% interval {_interval(row)}, p = {row.p_holm:.2g})."
-            )
+        for _, rows in clear.groupby(["factor", "level", clear["effect"] > 0], sort=False):
+            row = next(rows.itertuples())
+            size = f"by {100 * abs(row.effect):.1f} {unit}"
+            if len(rows) > 1:
+                size += "".join(
+                    f" on {r.dataset}"
+                    if r.Index == row.Index
+                    else f", {100 * abs(r.effect):.1f} on {r.dataset}"
+                    for r in rows.itertuples()
+                )
+            else:
+                size += f" on {row.dataset}" * (within and len(study.datasets) > 1)
+                size += f" (95% interval {_interval(row)}, p = {row.p_holm:.2g})"
+            lines.append(f"{describe(row, name)} {size}.")
     yield from _shortened(lines, f"clear effects on {name}")
     if metric != "test_accuracy" or effects.empty:
         return
@@ -175,9 +183,10 @@ def _effects_on(study: "Study", metric: str, within: bool) -> Iterator[str]:
         return
     quiet = tested.groupby("factor", sort=False).filter(lambda rows: not rows["significant"].any())
     if len(quiet):
+        factors, low, high = quiet["factor"].unique(), quiet["low"].min(), quiet["high"].max()
         yield (
-            f"No clear effect on {name} from {', '.join(quiet['factor'].unique())}: the intervals "
-            f"lie between {100 * quiet['low'].min():+.1f} and {100 * quiet['high'].max():+.1f} {unit}."
+            f"No clear effect on {name} from {' or '.join(factors)}: the intervals lie between "
+            f"{100 * low:+.1f} and {100 * high:+.1f} {unit}."
         )
 
 
@@ -260,7 +269,7 @@ def _method(study: "Study", within: bool) -> Iterator[str]:
     if len(study.datasets) > 1 and not len(study.failures) and len(study.design.variants) > 1:
         ranking = study.ranks()
         yield (
-            f"Friedman's test that all variants rank alike gives p = {ranking.p:.2g}. The best mean "
-            f"rank is {ranking.ranks.iloc[0]:.2f} ({ranking.ranks.index[0]}), and the critical "
-            f"difference is {ranking.critical_difference:.2f}."
+            f"Friedman's test that all variants rank alike gives p = {ranking.p:.2g}. The best "
+            f"mean rank is {ranking.ranks.iloc[0]:.2f} ({ranking.ranks.index[0]}), and the "
+            f"critical difference is {ranking.critical_difference:.2f}."
         )

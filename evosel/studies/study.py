@@ -200,9 +200,8 @@ class Study:
         found: list[tuple[str, Contrast, statistics.Difference]] = []
         if within := per_dataset or len(self.datasets) == 1:
             for name, dataset in self.datasets.items():
-                ratio = float(np.mean([s.test.sum() / s.train.sum() for s in dataset.splits]))
                 for contrast, values in zip(contrasts, differences[name], strict=True):
-                    found.append((name, contrast, statistics.corrected_t(values, ratio)))
+                    found.append((name, contrast, statistics.corrected_t(values, dataset.overlap)))
         else:
             for at, contrast in enumerate(contrasts):
                 means = np.array([_mean_present(each[at]) for each in differences.values()])

@@ -18,7 +18,8 @@ from evosel.strategy.parameters import suggest
 from evosel.strategy.strategy import Strategy
 from evosel.studies.splits import Split
 
-SEARCH_OPTIONS = ("estimator", "fit_params", "only", *FEATURE_LIMITS, *INSTANCE_LIMITS)
+_LIMITS = FEATURE_LIMITS + INSTANCE_LIMITS
+SEARCH_OPTIONS = ("estimator", "fit_params", "only", *_LIMITS)
 
 
 class Labelled:
@@ -50,6 +51,12 @@ class Recipe:
 
             if not hasattr(estimator, "predict") or is_regressor(estimator):
                 raise ValueError(f"estimator must be a scikit-learn classifier, not {estimator!r}")
+
+    def check_limits(self, table: Labelled) -> None:
+        """Refuse limits that the table cannot meet."""
+        if limits := {name: value for name, value in self.options.items() if name in _LIMITS}:
+            problem = Problem(table.X, table.y, only=self.options.get("only"))
+            problem.arrange(self.strategy.encoding, limits, self.strategy.keep_classes)
 
     def arguments(self, table: Labelled, split: Split) -> dict[str, Any]:
         """`select`'s arguments for the training rows."""
