@@ -160,12 +160,13 @@ def compare(shape: Shape) -> float:
         allowed = 0.05 if shape.kind in ("binary", "counts", "duplicated") else 0.002
         assert np.abs(theirs - hits).max() <= 1 + allowed * len(X), f"{name} disagrees on {shape}"
         times.append(seconds)
+    milliseconds = [1e3 * seconds / shape.subsets for seconds in (ours, *times)]
     cells = [
         f"{shape.rows:,} x {shape.columns:,}",
         f"{shape.kind}, {shape.classes} classes",
         f"{instances[0].sum():,} x {features[0].sum():,}",
         str(shape.subsets),
-        *(f"{1e3 * seconds / shape.subsets:,.4g}" for seconds in (ours, *times)),
+        *(f"{ms:,.0f}" if ms >= 1000 else f"{ms:.4g}" for ms in milliseconds),
         f"{min(times) / ours:.1f}x",
     ]
     print("|", " | ".join(cells), "|", flush=True)

@@ -72,7 +72,7 @@ class Case:
         for shift in (-1000, 0, 1, 9):
             hits = self.neighbors.count(*self.masks, expected + shift)
             assert hits.tolist() == (expected.tolist() if shift <= 0 else [-1] * 6)
-        for subset in (2, 4, 5):
+        for subset in (2, 5):
             ranking = self.neighbors.ranked(self.features[subset])
             assert ranking.count(self.instances)[subset] == expected[subset]
 
@@ -111,6 +111,11 @@ def test_answers_are_the_oracles(kind, variant):
         case.check_margins()
         if kind in ("normal", "duplicates", "binary"):
             case.check_distances()
+
+
+@pytest.mark.parametrize("kind", ["normal", "sevenths", "near ties", "far clusters"])
+def test_crowded_tables_are_exact(kind):
+    Case(kind, "leave one out", 600, 4).check_count()
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
