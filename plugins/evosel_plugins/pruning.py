@@ -9,6 +9,7 @@ from evosel.kernels import jit
 from evosel.kernels.bits import draw_seed, uniform
 
 _MOST_DISTANCES = 2**26
+_FAR = 0x7F7FFFFF  # the largest finite float32: a barred row is further
 
 
 @dataclass
@@ -51,7 +52,7 @@ class PruneInstances:
                 instances[rng.choice(rows, len(rows) - most_rows, replace=False)] = False
                 rows = instances.nonzero()[0]
             run.evaluations += _prune(
-                _distances(problem, features, rows),
+                _distances(problem, features, rows).view(np.int32),
                 rows,
                 problem.labels[rows],
                 truth,
@@ -114,48 +115,48 @@ def _prune(
 ) -> float:
     """Clear `kept` for the rows that can go, and return the evaluations that it took."""
     n_rows, n_queries = distances.shape
-    nearest = np.empty(n_queries, np.int32)
-    least = np.empty(n_queries, np.float32)
-    for query in range(n_queries):
-        nearest[query], least[query] = 0, np.inf
-    alive = np.empty(n_rows, np.int64)  # the kept rows, those not yet tried first
+    alive = np.empty(n_rows, np.uint32)  # the kept rows, those not yet tried first
     for row in range(n_rows):
         alive[row] = row
-        for query in range(n_queries):
-            closer = distances[row, query] < least[query]
-            nearest[query] = row if closer else nearest[query]
-            least[query] = distances[row, query] if closer else least[query]
-    orphans = np.empty((2, n_queries), np.int64)
-    n_alive, untried, reclassified, drawn = n_rows, n_rows, 0, 0
+    pairs = np.empty((n_queries, 2), np.int64)  # each query's two nearest; n_rows for none
+    tally = np.empty((n_rows + 1, 2), np.int64)  # each row's queries, and the gain if it goes
+    n_alive, untried, reclassified, drawn, dropped = n_rows, n_rows, 0, 0, n_rows
+    for row in range(n_rows + 1):
+        tally[row, 0] = tally[row, 1] = 0
     while untried and n_alive > 1 and reclassified + n_queries <= allowance * n_queries:
+        for query in range(n_queries if dropped >= 0 else 0):
+            if not drawn or pairs[query, 0] == dropped or pairs[query, 1] == dropped:
+                if drawn:
+                    _enter(tally, pairs[query, 0], pairs[query, 1], labels, truth[query], -1)
+                # A float32's bits sort as it does, so one integer holds distance and row.
+                first = second = _FAR << 32 | n_rows
+                for place in range(n_alive):
+                    key = np.int64(distances[alive[place], query]) << 32 | alive[place]
+                    first, second = min(first, key), min(second, max(first, key))
+                pairs[query, 0], pairs[query, 1] = first & 0xFFFFFFFF, second & 0xFFFFFFFF
+                _enter(tally, pairs[query, 0], pairs[query, 1], labels, truth[query], 1)
         pick = int(uniform(seed, drawn) * untried)
-        drawn += 1
-        untried -= 1
+        drawn, untried, dropped = drawn + 1, untried - 1, -1
         row = alive[pick]
         alive[pick], alive[untried] = alive[untried], row
+        reclassified += tally[row, 0]
         classmates = 0
-        for place in range(n_alive):
+        for place in range(n_alive if per_class else 0):
             classmates += labels[alive[place]] == labels[row]
-        if classmates <= per_class:
-            continue
-        count, gain = 0, 0
-        for query in range(n_queries):
-            if nearest[query] == row:
-                heir, shortest = row, np.float32(np.inf)
-                for place in range(n_alive):
-                    other = alive[place]
-                    if other != row and distances[other, query] < shortest:
-                        heir, shortest = other, distances[other, query]
-                gain += int(heir != row and labels[heir] == truth[query])
-                gain -= int(labels[row] == truth[query])
-                orphans[0, count], orphans[1, count] = query, heir
-                count += 1
-        reclassified += count
-        if gain >= threshold:
-            for orphan in range(count):
-                nearest[orphans[0, orphan]] = orphans[1, orphan]
+        if tally[row, 1] >= threshold and (classmates > per_class or not per_class):
             kept[rows[row]] = False
             n_alive -= 1
             alive[untried] = alive[n_alive]
-            untried = n_alive
+            untried, dropped = n_alive, row
     return reclassified / n_queries
+
+
+@jit(inline="always")
+def _enter(
+    tally: np.ndarray, nearest: int, heir: int, labels: np.ndarray, truth: int, sign: int
+) -> None:
+    """Add one query to its nearest row's tally, or with a `sign` of -1 take it off."""
+    right_now = nearest < len(labels) and labels[nearest] == truth
+    right_after = heir < len(labels) and labels[heir] == truth
+    tally[nearest, 0] += sign
+    tally[nearest, 1] += sign * (int(right_after) - int(right_now))
