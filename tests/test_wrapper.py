@@ -104,6 +104,18 @@ def test_the_kernel_gives_scikit_learns_neighbors_even_with_ties(table, steps, s
     np.testing.assert_allclose(scorer(subsets), expected, rtol=1e-12)
 
 
+def test_a_search_does_not_depend_on_the_path():
+    class Slow(KNeighborsClassifier):
+        pass
+
+    strategy = SHORT.replace(population_size=8)
+    fast, slow = (
+        FeatureSelector(strategy, estimator=kind(3), cv=3, random_state=0).fit(X.round(1), y)
+        for kind in (KNeighborsClassifier, Slow)
+    )
+    assert fast.result_.logbook == slow.result_.logbook
+
+
 @pytest.mark.parametrize("model", [GaussianNB(), KNeighborsClassifier(3)])
 def test_validation_rows_replace_the_folds(model):
     truth = np.where(np.arange(30) < 3, "new", y[60:])

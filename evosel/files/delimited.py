@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evosel.files.names import looks_like_data, shorten
@@ -65,7 +66,7 @@ class Delimited:
         if respelt:
             frame[respelt] = self._parse(respelt, respelt, na_filter=False)
         last = frame[width - 1]
-        separators = self.data.count(self.dialect["delimiter"].encode(), self.start)
+        separators = _count(self.data, self.start, self.dialect["delimiter"])
         if separators != len(frame) * (width - 1) or last.isna().any() or last.eq("").any():
             frame = frame.take(self._filled_rows()).reset_index(drop=True)
         return frame
@@ -209,6 +210,13 @@ def _sniff(data: bytes, first_line: int) -> str:
             "next; if it is a title, count the lines above the header in --skip-rows; "
             "else give --separator"
         ) from None
+
+
+def _count(data: bytes, start: int, character: str) -> int:
+    """As `bytes.count`, which is several times slower on a frequent character."""
+    codes = np.frombuffer(data, np.uint8, offset=start)
+    blocks = np.array_split(codes, len(codes) // 2**18 + 1)
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
 def _stream(data: bytes, start: int) -> io.BytesIO:

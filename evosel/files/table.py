@@ -148,10 +148,13 @@ def _ends_in_totals(X: pd.DataFrame) -> bool:
     numbers = X.select_dtypes("number").to_numpy()
     if len(numbers) < 6:
         return False
-    totals = numbers[-1]
-    is_total = np.isclose(np.nansum(numbers[:-1], axis=0), totals, rtol=1e-4, atol=0)
-    if 2 * is_total.sum() <= np.isfinite(totals).sum():
-        return False
+    totals, rest = numbers[-1], numbers[:-1]
+
     # A sparse or centred column can add up to its last value by chance; a total stands out.
-    others = np.abs(np.nan_to_num(numbers[:-1, is_total])).max(axis=0)
-    return bool((np.abs(totals[is_total]) > 3 * others).any())
+    def stands_out(others: np.ndarray) -> np.ndarray:
+        return np.abs(totals) > 3 * np.abs(np.nan_to_num(others)).max(axis=0)
+
+    if not stands_out(rest[:1000]).any():  # spares a long table the sums
+        return False
+    is_total = np.isclose(np.nansum(rest, axis=0), totals, rtol=1e-4, atol=0)
+    return 2 * is_total.sum() > np.isfinite(totals).sum() and stands_out(rest)[is_total].any()

@@ -120,7 +120,7 @@ class Design:
             if not variant.is_baseline and levels.items() <= variant.levels.items():
                 moved = (variant.levels | dict(zip(levels, at, strict=True)) for at in corners)
                 terms.append(tuple(names[tuple(each.values())] for each in moved))
-        labels = {"factor": levels.keys(), "level": levels.values(), "against": firsts.values()}
+        labels = {"factor": [*levels], "level": [*levels.values()], "against": [*firsts.values()]}
         joined = {name: " x ".join(map(str, parts)) for name, parts in labels.items()}
         return Contrast(joined, terms, (1, -1) if len(levels) == 1 else (1, -1, -1, 1))
 

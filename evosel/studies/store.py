@@ -48,15 +48,15 @@ class Store:
 
     def finished(self, keys: Iterable[str]) -> dict[str, Record]:
         """The records of those runs that succeeded. A run that failed is tried again."""
-        wanted, found = set(keys), {}
+        wanted, found = set(keys), dict[str, Record]()
         with (self.folder / JOURNAL).open("rb") as journal:
             for line in journal:
                 try:
                     record = json.loads(line)
                 except ValueError:  # cut short by a kill
                     continue
-                if record.get("format") == FORMAT and record["key"] in wanted:
-                    found |= {} if "error" in record else {record["key"]: record}
+                if record["format"] == FORMAT and record["key"] in wanted and "error" not in record:
+                    found[record["key"]] = record
         return found
 
     def add(self, record: Record) -> None:

@@ -92,7 +92,7 @@ def run_trial(table: Labelled, split: Split, recipe: Recipe, n_jobs: int | None 
     """Follow the recipe on the training rows; the test rows are seen only by `predict`."""
     arguments = recipe.arguments(table, split)
     X, y = arguments["X"], arguments["y"]
-    training = {name: arguments.get(name) for name in ("estimator", "fit_params")}
+    training: dict[str, Any] = {name: arguments.get(name) for name in ("estimator", "fit_params")}
     if recipe.selects:
         result = select(**arguments, n_jobs=n_jobs)
         if result.interrupted:

@@ -20,6 +20,7 @@ from evosel_plugins.guided import PlannedStart, RankedExchange, SwapInstances
 from evosel_plugins.initializations import RandomBits
 from evosel_plugins.margin import Margin
 from evosel_plugins.matings import RandomPairs, Roulette, StochasticRemainder, Tournament
+from evosel_plugins.model_needs import ModelNeeds
 from evosel_plugins.mutations import BiasedMutation, BitFlip, Resample
 from evosel_plugins.pruning import PruneInstances
 from evosel_plugins.restarts import Cataclysm, IncestPrevention, RestartingTruncation

@@ -11,6 +11,8 @@ from evosel_plugins.neighbor_lists import descend
 MOST_QUERIES = 12_000
 _MOST_PAIRS = 2**25  # distances held at once: 128 MB, and under a second of local search
 _CACHED_PAIRS = 2**21
+_FAVOR = 20  # times as likely to be offered
+_RARE_ROWS = 50  # of each class, in a sample
 
 
 def sample_rows(
@@ -56,7 +58,8 @@ class Arena:
     ) -> None:
         assert problem.labels is not None
         self.labels, self._per_class = problem.labels, problem.limits.min_per_class
-        self.rows = rows = sample_rows(self.labels, rows, size, rng, max(self._per_class, 2))
+        rows = sample_rows(self.labels, rows, size, rng, max(self._per_class, _RARE_ROWS))
+        self.rows = rows = rows[np.argsort(self.labels[rows], kind="stable")]  # branches predict
         if validation is None:
             self.neighbors, self.truth = neighbors_for(problem, scored=rows), self.labels[rows]
         else:
@@ -67,12 +70,14 @@ class Arena:
         self._most = min(problem.limits.max_instances, self._pool_size * 2 // 3)
         # A rare class's rows are offered more often than their share, or few ever would be.
         self._delays = np.sqrt(np.bincount(self.labels[rows]))[self.labels[rows]]
+        self._places = np.full(problem.n_instances, len(rows), np.int32)  # past the end if absent
+        self._places[rows] = np.arange(len(rows))
         self._held: tuple[bytes, np.ndarray] | None = None
 
     def distances(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """From some of the table's rows to every query."""
         if self._held is not None and self._held[0] == features.tobytes():
-            return self._held[1][np.searchsorted(self.rows, rows)]
+            return self._held[1][self._places[rows]]
         return self.neighbors.distances(features, rows)
 
     def hold(self, features: np.ndarray) -> None:
@@ -87,17 +92,23 @@ class Arena:
         price: float,
         offers: int,
         rng: np.random.Generator,
+        favorites: np.ndarray | None = None,
     ) -> tuple[np.ndarray, int]:
-        """The `kept` rows after up to `offers` others were each tried, and how many were."""
+        """The `kept` rows after up to `offers` others were tried, and how many were.
+
+        Rows in the mask `favorites` are the likelier to be offered.
+        """
         if len(kept) > self._pool_size:
             return kept, 0
         waits = rng.exponential(self._delays)
-        absent = np.flatnonzero(~np.isin(self.rows, kept, kind="table"))
+        if favorites is not None:
+            waits[favorites[self.rows]] /= _FAVOR
+        absent = np.flatnonzero(~mask_of(self._places[kept], len(self.rows) + 1)[:-1])
         offered = absent[np.argsort(waits[absent])[: min(offers, self._pool_size - len(kept))]]
         pool = np.concatenate((kept, self.rows[offered]))
         places = np.arange(len(pool))
-        # Kept rows are weighed first, which makes room, and again at the end.
-        order = np.concatenate((places, places[: len(kept)]))
+        # The offers come first, so that a kept row is dropped only once none would replace it.
+        order = np.concatenate((places[len(kept) :], places))
         table = self.distances(features, pool), self.labels[pool], self.truth
         chosen = descend(*table, places < len(kept), order, price, self._per_class, self._most)
         return np.sort(pool[chosen]), len(offered)

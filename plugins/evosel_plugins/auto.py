@@ -5,7 +5,9 @@ from typing import Any
 
 from evosel import Layout, Problem, Scheme, Strategy
 from evosel_plugins.fitnesses import AccuracyReduction
+from evosel_plugins.guided import PlannedStart
 from evosel_plugins.margin import Margin
+from evosel_plugins.model_needs import ModelNeeds
 from evosel_plugins.mutations import BiasedMutation
 from evosel_plugins.wrapper import Wrapper
 from evosel_plugins.wrapper_search import changes_for_wrapper
@@ -13,8 +15,8 @@ from evosel_plugins.wrapper_search import changes_for_wrapper
 _POPULATION = 8
 _FEWEST_GENERATIONS, _MOST_GENERATIONS = 3, 15
 # Work is counted in terms of a squared distance; one core does some 4e10 a second.
-_SEARCH_TERMS = 12 * 10**10
-_TERMS_PER_PAIR = 100  # local search's cost for a pair of rows, beside their distance
+_SEARCH_TERMS = 16 * 10**10
+_TERMS_PER_PAIR = 350  # local search's cost for a pair of rows, beside their distance
 
 
 def auto() -> Strategy:
@@ -35,14 +37,20 @@ def auto() -> Strategy:
 
 @dataclass
 class SuitTable:
-    """Sizes `auto` for the table, and swaps its parts where the fitness or encoding needs others."""
+    """Sizes `auto` for the table, and swaps parts to suit the fitness, model and encoding."""
 
     def __call__(self, strategy: Strategy, problem: Problem) -> dict[str, Any]:
         fitness, layout = strategy.fitness, problem.layout
         if isinstance(fitness, Wrapper) or (problem.labels is None and isinstance(fitness, Margin)):
             return changes_for_wrapper(strategy, problem)
         plain_masks = type(layout) is Layout and layout.extra.start == layout.length
-        if isinstance(fitness, Margin) and plain_masks:
+        replaced = {"fitness", "fitness__instance_price"} & set(strategy.pinned)
+        if isinstance(fitness, Margin) and problem.estimator is not None and not replaced:
+            fitness = ModelNeeds(fitness.size_price)
+        if isinstance(fitness, ModelNeeds):
+            changes = _for_model() if plain_masks else _for_any_fitness(problem)
+            changes["fitness"] = fitness
+        elif isinstance(fitness, Margin) and plain_masks:
             changes = {"generations": _generations(fitness, problem)}
         else:
             changes = _for_any_fitness(problem)
@@ -59,10 +67,25 @@ def _generations(fitness: Margin, problem: Problem) -> int:
     """As many as a few seconds allow, going by the work of one child."""
     plan, queries = fitness.plan(problem), len(fitness.arena(problem).truth)
     if fitness.price(problem) is None:
-        terms = queries * plan.n_instances * (plan.n_features + 8)
+        terms = queries * problem.limits.max_instances * (plan.n_features + 8)
     else:
-        terms = queries * 3 * (plan.n_instances + 20) * (plan.n_features + _TERMS_PER_PAIR)
+        terms = (
+            queries
+            * 2
+            * (max(map(len, plan.instances), default=0) + 30)
+            * (plan.n_features + _TERMS_PER_PAIR)
+        )
     return min(max(_SEARCH_TERMS // (terms * _POPULATION), _FEWEST_GENERATIONS), _MOST_GENERATIONS)
+
+
+def _for_model() -> dict[str, Any]:
+    """A short search from the plan, since every subset costs some fits."""
+    return {
+        "initialization": PlannedStart(spread=0.0),
+        "improvement": None,
+        "population_size": 4,
+        "generations": 2,
+    }
 
 
 def _for_any_fitness(problem: Problem) -> dict[str, Any]:

@@ -36,8 +36,14 @@ class PlannedStart:
             genomes[:, layout.features] = np.argsort(ranking(problem)) < sizes
         if m := layout.instances.stop - layout.instances.start:
             per_class = max(problem.limits.min_per_class, 1)
-            for genome in genomes:
-                rows = sample_rows(problem.labels, np.arange(m), plan.n_instances, rng, per_class)
+            for place, genome in enumerate(genomes):
+                rows = (
+                    plan.instances[place % len(plan.instances)]
+                    if plan.instances
+                    else sample_rows(
+                        problem.labels, np.arange(m), problem.limits.max_instances, rng, per_class
+                    )
+                )
                 genome[layout.instances] = mask_of(rows, m)
         return genomes
 
@@ -46,11 +52,11 @@ class PlannedStart:
 class RankedExchange:
     """Exchanges the share `rate` of the kept rows for others, and drops and adds some columns.
 
-    Of k kept columns, 2 x `rate` x sqrt(k) are dropped on average, and as many are added: the
+    Of k kept columns, 4 x `rate` x sqrt(k) are dropped on average, and as many are added: the
     better ranked, the likelier.
     """
 
-    rate: float = 0.1
+    rate: float = 0.05
 
     def __post_init__(self) -> None:
         check_rate("rate", self.rate)
@@ -73,7 +79,7 @@ class RankedExchange:
         self, features: np.ndarray, order: np.ndarray, rng: np.random.Generator
     ) -> None:
         kept, absent = np.flatnonzero(features), order[~features[order]]
-        drops, adds = rng.poisson(2 * self.rate * np.sqrt(len(kept)), 2)
+        drops, adds = rng.poisson(4 * self.rate * np.sqrt(len(kept)), 2)
         if len(absent):
             places = rng.exponential(max(len(kept) / 2, 4), adds).astype(int)
             features[absent[places % len(absent)]] = True
@@ -86,7 +92,7 @@ class RankedExchange:
 class SwapInstances:
     """Drops, adds and swaps rows wherever that raises the `margin` fitness.
 
-    Each genome is offered `offers` other rows, and two more for each that it keeps. Trying as many
+    Each genome is offered `offers` other rows, and one more for each that it keeps. Trying as many
     as it keeps counts as one evaluation. A table that needs all its rows is left alone.
     """
 
@@ -103,12 +109,13 @@ class SwapInstances:
             return genomes
         arena, subsets = margin.arena(problem), problem.decode(genomes)
         allowance = (run.evaluations_left - len(genomes)) / max(len(genomes), 1)
+        favorites = subsets.instances.any(axis=0)
         for features, instances in zip(subsets.features, subsets.instances, strict=True):
             kept = np.flatnonzero(instances)
-            offers = int(min(self.offers + 2 * len(kept), (allowance - 1) * max(len(kept), 1)))
+            offers = int(min(self.offers + len(kept), (allowance - 1) * max(len(kept), 1)))
             if offers < 0 or not (len(kept) and features.any()):
                 continue
-            chosen, tried = arena.improve(features, kept, price, offers, rng)
+            chosen, tried = arena.improve(features, kept, price, offers, rng, favorites)
             instances[:] = mask_of(chosen, len(instances))
             run.evaluations += 1 + tried // len(kept)
         return problem.layout.encode(subsets)

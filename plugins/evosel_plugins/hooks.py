@@ -14,6 +14,7 @@ from evosel_plugins import (
     initializations,
     margin,
     matings,
+    model_needs,
     mutations,
     presets,
     pruning,
@@ -118,6 +119,7 @@ def evosel_fitnesses() -> dict[str, Any]:
         "three_objectives": fitnesses.ThreeObjectives,
         "wrapper": wrapper.Wrapper,
         "margin": margin.Margin,
+        "model_needs": model_needs.ModelNeeds,
     }
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from evosel import Problem, Subsets, check_weight
 from evosel_plugins.arena import MOST_QUERIES, Arena, mask_of, neighbors_for, sample_rows
 from evosel_plugins.neighbor_lists import FAR, soft_hit
-from evosel_plugins.pilot import Fold, Plan, folds_to_hold_out, race
+from evosel_plugins.pilot import Fold, Plan, decades, folds_to_hold_out, race, share_of_cells
 
-_PRICES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.06)  # in hits
+_PRICES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)  # in hits
 _HELD_OUT_ROWS, _MOST_FOLDS = 2400, 15
+_MOST_STARTING_ROWS, _OFFERS = 800, 150
 _FEWEST_QUERIES = 1000
 _TERMS_PER_SUBSET = 2 * 10**9
 
@@ -26,7 +27,7 @@ class Margin:
             it, or find that the table needs all its rows; then each one dropped costs a hit.
     """
 
-    size_price: float = 0.5
+    size_price: float = 1.0
     instance_price: float | None = None
 
     def __post_init__(self) -> None:
@@ -96,13 +97,10 @@ class MarginScorer:
         friend, enemy = np.minimum(
             self._neighbors.margins(subsets.features, subsets.instances), FAR
         )
-        (n_features, n_instances), (n, m) = (
-            subsets.sizes,
-            (subsets.features.shape[1], subsets.instances.shape[1]),
-        )
-        cost = m - n_instances if self._price is None else self._price * n_instances
+        kept, m = subsets.sizes[1], subsets.instances.shape[1]
+        cost = m - kept if self._price is None else self._price * kept
         hits = soft_hit(friend, enemy).sum(axis=1) - cost
-        return 100 * hits / self._n_queries - self._size_price * np.log10(n_features / n)
+        return 100 * hits / self._n_queries - self._size_price * decades(share_of_cells(subsets))
 
     def accuracy(self, subsets: Subsets) -> np.ndarray:
         """The plain fraction correct."""
@@ -115,20 +113,25 @@ class _Ladder:
     def __init__(self, problem: Problem, fold: Fold, prices: list[float]) -> None:
         self._problem, self._fold, self._prices = problem, fold, prices
         self._judge = neighbors_for(problem, scored=fold.held_out)
+        assert problem.labels is not None
+        self._truth = problem.labels[fold.held_out]
 
     def __call__(
         self, features: np.ndarray, rungs: Sequence[int]
-    ) -> Iterator[tuple[np.ndarray, int]]:
-        if not rungs:
-            return
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         arena, rng, limits = self._fold.arena, self._fold.rng, self._problem.limits
         assert arena is not None
-        choices = [sample_rows(arena.labels, self._fold.train, limits.max_instances, rng)]
-        kept = sample_rows(arena.labels, arena.rows, 0, rng, max(limits.min_per_class, 1))
-        for price in self._prices[: max(rungs)]:
-            kept, _ = arena.improve(features, kept, price, 300 + 4 * len(kept), rng)
-            choices.append(kept)
-        instances = np.array([mask_of(choices[rung], len(arena.labels)) for rung in rungs])
-        votes, _ = self._judge.vote(np.tile(features, (len(rungs), 1)), instances)
-        for rung, hits in zip(rungs, votes == arena.labels[self._fold.held_out], strict=True):
-            yield hits, len(choices[rung])
+        if 0 in rungs:
+            yield self._judged(
+                features, sample_rows(arena.labels, self._fold.train, limits.max_instances, rng)
+            )
+        count = min(len(arena.rows) // 4, _MOST_STARTING_ROWS, limits.max_instances)
+        kept = sample_rows(arena.labels, arena.rows, count, rng, max(limits.min_per_class, 1))
+        for rung, price in enumerate(self._prices[: max(rungs, default=0)], start=1):
+            kept, _ = arena.improve(features, kept, price, _OFFERS + len(kept), rng)
+            if rung in rungs:
+                yield self._judged(features, kept)
+
+    def _judged(self, features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        votes, _ = self._judge.vote(features[None], mask_of(rows, self._problem.n_instances)[None])
+        return votes[0] == self._truth, rows

@@ -104,9 +104,7 @@ def _descend(
                 leaving = row
         else:
             gain = _gain(lists, row)
-            # Swaps are slower to price. A harmful row seldom repays one, unless its class has
-            # but one row, whose place is the only way to move that class's border.
-            if gain < -price and sizes[labels[row]] > 1:
+            if gain < -price:  # a harmful row seldom repays a swap, which is slower to price
                 continue
             n_touched = _price_swaps(lists, row)
             cost = price if count < most else np.inf
@@ -178,17 +176,23 @@ def _remove(lists: _Lists, row: int, count: int) -> None:
     for place in range(count):
         if members[place] == row:
             members[place] = members[count]
-    for query in range(len(lists.truth)):
-        truth = lists.truth[query]
-        side = _FRIEND if truth == label else _ENEMY
-        if who[side, query] == row or who[side + 1, query] == row:
-            _book(lists, query, -1.0)
+    for side in _FRIEND, _ENEMY:
+        n_touched = 0
+        for query in range(len(lists.truth)):
+            lists.touched[n_touched] = query
+            n_touched += (who[side, query] == row) | (who[side + 1, query] == row)
+        for query in lists.touched[:n_touched]:
+            _book(lists, np.int64(query), -1.0)
             near[side, query] = near[side + 1, query] = FAR
             who[side, query] = who[side + 1, query] = len(members)
-            for place in range(count):
-                if (lists.labels[members[place]] == truth) == (side == _FRIEND):
-                    _offer(lists, query, np.int64(members[place]))
-            _book(lists, query, 1.0)
+        for member in members[:count]:
+            its_label = lists.labels[member]
+            if side == _ENEMY or its_label == label:
+                for query in lists.touched[:n_touched]:
+                    if side == _FRIEND or lists.truth[query] != its_label:
+                        _offer(lists, np.int64(query), np.int64(member))
+        for query in lists.touched[:n_touched]:
+            _book(lists, np.int64(query), 1.0)
 
 
 @_compiled

@@ -6,7 +6,7 @@ and the rows chosen afresh in each fold, so each way is judged on rows that it h
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,19 +16,21 @@ from evosel_plugins.relief import eliminate, is_measurable, stage_sizes
 
 _FOLDS = 5
 _MOST_HELD_OUT = 5000
+_NEGLIGIBLE_SHARE = 0.002
 _DROP_AT = 2.0  # standard errors behind the leader
+_FAR_ERRORS, _FAR_SHARE = 2.5, 0.02  # far behind: by so many standard errors, plus this share
 # The loss against the whole table that a `size_price` of 1 can buy, however small the subset:
 # this many standard errors of the table's accuracy, and at least this many points.
-_MOST_LOSS_ERRORS, _MOST_LOSS_POINTS = 4.0, 0.5
+_MOST_LOSS_ERRORS, _MOST_LOSS_POINTS = 3.0, 0.5
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How many of the ranked columns to keep, about how many rows, and the rung that chose them."""
+    """How many of the ranked columns to keep, the winning rung, and its rows in each fold."""
 
     n_features: int
-    n_instances: int
     rung: int
+    instances: list[np.ndarray]
 
 
 @dataclass
@@ -41,39 +43,96 @@ class Fold:
     rng: np.random.Generator
 
 
-# Given a fold, returns a function of a mask of columns and some rungs: ways to choose rows, of
-# which 0 keeps as many as it may. That yields each rung's hits on the held-out rows, and its rows.
-Trial = Callable[[Fold], Callable[[np.ndarray, Sequence[int]], Iterator[tuple[np.ndarray, int]]]]
+# Takes a mask of columns and some rungs: ways to choose ever fewer rows, of which 0 keeps as many
+# as it may. Yields each rung's hits on the fold's held-out rows, and the rows that it chose.
+Attempt = Callable[[np.ndarray, Sequence[int]], Iterator[tuple[np.ndarray, np.ndarray]]]
+Trial = Callable[[Fold], Attempt]
 
 
-def race(problem: Problem, trial: Trial, n_rungs: int, size_price: float, n_folds: int) -> Plan:
+@dataclass
+class _Entry:
+    """A number of columns and a rung, and how they did in each fold."""
+
+    size: int
+    rung: int
+    hits: list[np.ndarray] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+    instances: list[np.ndarray] = field(default_factory=list)
+
+
+def race(
+    problem: Problem, trial: Trial, n_rungs: int, size_price: float, n_folds: int, stride: int = 1
+) -> Plan:
     """The number of columns and the rung with the best accuracy less `size_price` a decade.
 
-    After each fold, those that are clearly behind drop out.
+    It tries every `stride`-th stage of the ranking. After each fold, those that are clearly
+    behind drop out.
     """
     sizes = stage_sizes(problem) if is_measurable(problem) else [problem.n_features]
     allowed = [size for size in sizes if size <= problem.limits.max_features] or sizes
-    alive = [(size, rung) for size in allowed for rung in range(n_rungs)]
+    alive = [_Entry(size, rung) for size in allowed[::stride] for rung in range(n_rungs)]
     whole = winner = alive[0]
-    hits: dict[tuple[int, int], list[np.ndarray]] = {entry: [] for entry in alive}
-    shares: dict[tuple[int, int], list[float]] = {entry: [] for entry in alive}
-    if len(alive) == 1:
-        return Plan(whole[0], problem.limits.max_instances, 0)
-    for fold in itertools.islice(_folds(problem), n_folds):
-        attempt, entries = trial(fold), sorted({whole, *alive}, key=lambda e: (-e[0], e[1]))
-        for size, features in _prefixes(problem, fold, sizes, entries[-1][0]):
-            rungs = [rung for its_size, rung in entries if its_size == size]
-            for rung, (found, rows) in zip(rungs, attempt(features, rungs), strict=True):
-                hits[size, rung].append(found)
-                shares[size, rung].append(rows / len(fold.train))
-        table = np.array([np.concatenate(hits[entry]) for entry in entries], float)
-        cells = np.array([entry[0] * np.mean(shares[entry]) for entry in entries])
-        best, hopeful = _standings(table, cells, size_price, problem.n_instances)
-        winner, alive = entries[best], list(itertools.compress(entries, hopeful))
+    for fold in itertools.islice(_folds(problem), n_folds if len(alive) > 1 else 0):
+        entries = [whole, *(entry for entry in alive if entry is not whole)]
+        entries = list(_run(entries, trial(fold), _prefixes(problem, fold, sizes), len(fold.train)))
+        hits = np.array([np.concatenate(entry.hits) for entry in entries], float)
+        cells = np.array([entry.size * np.mean(entry.shares) for entry in entries]) / sizes[0]
+        leader, hopeful = _standings(hits, cells, size_price, problem.n_instances)
+        winner, alive = entries[leader], list(itertools.compress(entries, hopeful))
         if len(alive) == 1:
             break
-    rows = round(float(np.mean(shares[winner])) * problem.n_instances)
-    return Plan(winner[0], min(rows, problem.limits.max_instances), winner[1])
+    return Plan(winner.size, winner.rung, winner.instances)
+
+
+def _run(
+    entries: list[_Entry], attempt: Attempt, prefixes: Iterator[tuple[int, np.ndarray]], n_rows: int
+) -> Iterator[_Entry]:
+    """Try the entries on one fold, from large to small, and yield those that were tried.
+
+    Once a subset is far behind, smaller ones of its kind are not worth their time.
+    """
+    best = np.zeros(1, bool)
+    for size, features in prefixes:
+        its_own, promising = [entry for entry in entries if entry.size == size], False
+        results = attempt(features, [entry.rung for entry in its_own])
+        for entry, (hits, rows) in zip(its_own, results, strict=False):
+            entry.hits.append(hits)
+            entry.shares.append(len(rows) / n_rows)
+            entry.instances += [rows] if entry.rung else []
+            yield entry
+            best = hits if hits.mean() >= best.mean() else best
+            noise = _FAR_ERRORS * np.sqrt(np.count_nonzero(hits != best))
+            if best.sum() - hits.sum() <= noise + _FAR_SHARE * len(hits):
+                promising = True
+            elif entry.rung:
+                break
+        if size == entries[-1].size or (its_own and not promising):
+            return
+
+
+def splits(problem: Problem, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Training and held-out rows without end: stratified folds, or folds of whole groups."""
+    m = problem.n_instances
+    assert problem.labels is not None
+    while True:
+        if problem.groups is None:
+            turns = np.argsort(np.lexsort((rng.random(m), problem.labels)))
+        else:
+            turns = rng.permutation(problem.groups.max() + 1)[problem.groups]
+        count = min(max(_FOLDS, m // _MOST_HELD_OUT), turns.max() + 1)
+        for fold in range(count):
+            held = turns % count == fold
+            yield np.flatnonzero(~held), rng.permutation(np.flatnonzero(held))[: 2 * _MOST_HELD_OUT]
+
+
+def share_of_cells(subsets: Subsets) -> np.ndarray:
+    """The share of the table's cells that each subset keeps."""
+    return np.prod(subsets.sizes, axis=0) / subsets.features.shape[1] / subsets.instances.shape[1]
+
+
+def decades(share: np.ndarray) -> np.ndarray:
+    """The logarithm of a share of the table's cells. It levels off where size stops mattering."""
+    return np.log10((share + _NEGLIGIBLE_SHARE) / (1 + _NEGLIGIBLE_SHARE))
 
 
 def folds_to_hold_out(rows: int, problem: Problem, most: int) -> int:
@@ -90,7 +149,7 @@ def _standings(
     shortfall = (
         accuracy[0] - size_price * max(_MOST_LOSS_ERRORS * error, _MOST_LOSS_POINTS) - accuracy
     )
-    worth = accuracy - size_price * np.log10(cells)
+    worth = accuracy - size_price * decades(cells)
     leader = int(np.where(shortfall > 0, -np.inf, worth).argmax())
     # Two disagreements are assumed, since a few rows without any prove little. Holding a row out
     # again is not new evidence.
@@ -99,13 +158,11 @@ def _standings(
     return leader, worth[leader] - worth <= _DROP_AT * errors
 
 
-def _prefixes(
-    problem: Problem, fold: Fold, sizes: list[int], smallest: int
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Masks of the fold's best columns, within the limits, for the sizes down to `smallest`."""
+def _prefixes(problem: Problem, fold: Fold, sizes: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """For each size, a mask of the fold's best columns, within the limits."""
     n = problem.n_features
     orders = eliminate(problem, fold.arena, fold.rng) if fold.arena else iter([np.arange(n)])
-    for size in (size for size in sizes if size >= smallest):
+    for size in sizes:
         features = mask_of(next(orders)[:size], n)[None]
         if problem.limits.feature_groups:
             problem.limits.enforce(
@@ -115,16 +172,8 @@ def _prefixes(
 
 
 def _folds(problem: Problem) -> Iterator[Fold]:
-    """Stratified folds, or folds of whole groups, shuffled again after each round."""
-    m, rng = problem.n_instances, np.random.default_rng([problem.seed, _FOLDS])
-    assert problem.labels is not None
-    while True:
-        if problem.groups is None:
-            turns = np.argsort(np.lexsort((rng.random(m), problem.labels)))
-        else:
-            turns = rng.permutation(problem.groups.max() + 1)[problem.groups]
-        count = min(max(_FOLDS, m // _MOST_HELD_OUT), turns.max() + 1)
-        for fold in range(count):
-            held_out, train = (np.flatnonzero((turns % count == fold) == side) for side in (1, 0))
-            arena = Arena(problem, train, rng) if is_measurable(problem) else None
-            yield Fold(train, rng.permutation(held_out)[: 2 * _MOST_HELD_OUT], arena, rng)
+    rng = np.random.default_rng([problem.seed, _FOLDS])
+    for train, held_out in splits(problem, rng):
+        yield Fold(
+            train, held_out, Arena(problem, train, rng) if is_measurable(problem) else None, rng
+        )

@@ -23,9 +23,8 @@ def changes_for_wrapper(strategy: Strategy, problem: Problem) -> dict[str, Any]:
     model = problem.estimator if model is None else model
     last_step = model.steps[-1][1] if hasattr(model, "steps") else model
     # A small population gets furthest for each fit, but the kernel is quickest on large batches.
-    size, generations = (
-        (48, 50) if type(last_step).__name__ == "KNeighborsClassifier" else (12, 100)
-    )
+    votes = "KNeighborsClassifier" in (kind.__name__ for kind in type(last_step).__mro__)
+    size, generations = (48, 50) if votes else (12, 100)
     changes: dict[str, Any] = {
         "initialization": VariedSizes(),
         "selection": Scheme("tournament", DistinctTruncation()),
