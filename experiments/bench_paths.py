@@ -232,12 +232,12 @@ def main():
                     job, reference = make()
                     peak, ours = peak_bytes_of(job), seconds_of(job)
                     memory = "" if name.startswith("evosel") else f"{peak / 1e6:.0f} MB, "
-                    cell = f"{1000 * ours:,.{0 if ours > 0.01 else 1}f} ms, {memory}{ours / seconds_of(reference):.2f}x"
+                    ratio, digits = ours / seconds_of(reference), 0 if ours > 0.01 else 1
+                    cell = f"{1000 * ours:,.{digits}f} ms, {memory}{ratio:.2f}x"
                     rows.setdefault((name, against), []).append(cell)
                     print(f"{kind}: {name}: {cell}", file=sys.stderr)
-    print(
-        f"| Path | Reference | {' | '.join(options.tables)} |\n{'|---' * (2 + len(options.tables))}|"
-    )
+    print(f"| Path | Reference | {' | '.join(options.tables)} |")
+    print("|---" * (2 + len(options.tables)) + "|")
     for names, cells in rows.items():
         print(f"| {' | '.join([*names, *cells])} |")
 

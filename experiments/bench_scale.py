@@ -44,8 +44,8 @@ def fit(rows, columns):
     seconds, peak, data = time.perf_counter() - began, megabytes("VmHWM"), X.nbytes / 1e6
     plain = np.mean(evosel.SubsetModel(X[:rows], y[:rows]).predict(X[rows:]) == y[rows:])
     return seconds, (
-        f"| {rows:,} x {columns:,} | {seconds:.1f} s | {peak:.0f} MB | {(peak - imports) / data:.1f}x "
-        f"| {len(model.sample_indices_):,} x {model.support_.sum():,} "
+        f"| {rows:,} x {columns:,} | {seconds:.1f} s | {peak:.0f} MB "
+        f"| {(peak - imports) / data:.1f}x | {len(model.sample_indices_):,} x {model.support_.sum():,} "
         f"| {model.score(X[rows:], y[rows:]):.1%} | {plain:.1%} |"
     )
 

@@ -203,7 +203,7 @@ def by_table(means):
 
 
 def by_method(means):
-    for name, results in means.drop(["1-NN", "logistic", "forest"], errors="ignore").groupby(
+    for name, results in means.query("method not in ['1-NN', 'logistic', 'forest']").groupby(
         "method"
     ):
         yield {
@@ -219,7 +219,7 @@ def by_method(means):
 
 
 def draw(means):
-    figure, ax = plots.new_axes(size=(8, 5))
+    ax = plots.new_axes(size=(8, 5))
     styles = {
         "random subset": ("0.6", "x"),
         "condensed": ("tab:orange", "v"),
@@ -241,8 +241,8 @@ def draw(means):
     ax.xaxis.set_major_formatter("{x:g}%")
     ax.yaxis.set_major_formatter("{x:+g}")
     ax.set(xlabel="Cells kept", ylabel="Held-out accuracy less that of 1-NN on all data (points)")
-    figure.legend(loc="outside upper center", ncols=len(styles), frameon=False)
-    return figure
+    ax.figure.legend(loc="outside upper center", ncols=len(styles), frameon=False)
+    return ax.figure
 
 
 def main():

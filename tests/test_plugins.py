@@ -193,10 +193,10 @@ def test_every_built_in_conforms(offer):
     if offer.name == "deap":
         operators = {"crossover": "cxOnePoint", "mutation": "mutInversion"}
         component = {"name": "deap", "operator": operators.get(offer.kind, "selBest")}
-    elif offer.name == "wrapper":
+    elif offer.name in ("wrapper", "model_needs"):
         from sklearn.naive_bayes import GaussianNB
 
-        component = {"name": "wrapper", "estimator": GaussianNB(), "cv": 2}
+        component = {"name": offer.name, "estimator": GaussianNB()}
     elif offer.kind == "adaptation":
         presets = [evosel.Strategy.preset(preset.name) for preset in evosel.components("preset")]
         strategy = next(one for one in presets if isinstance(one.adaptation, offer.factory))

@@ -18,7 +18,7 @@ import tomli_w
 from evosel.atomic import write_atomically
 from evosel.strategy.parameters import parameters_of, signature_of, suggest
 from evosel.strategy.registry import registered_as
-from evosel.strategy.slots import Scheme
+from evosel.strategy.slots import HALVES, Scheme
 
 FORMAT = 1
 
@@ -29,10 +29,7 @@ def component_to_plain(kind: str, component: Any) -> Any:
         return "none"
     offer = registered_as(kind, component)
     if isinstance(component, Scheme):
-        halves = {
-            half: component_to_plain(half, getattr(component, half))
-            for half in ("mating", "survival")
-        }
+        halves = {half: component_to_plain(half, getattr(component, half)) for half in HALVES}
         named = offer is not None and parameters_of(component).keys() == halves.keys()
         return {"name": offer.name, **halves} if offer and named else halves
     if offer is None:

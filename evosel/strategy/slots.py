@@ -8,6 +8,7 @@ from typing import Any
 from evosel.strategy.parameters import REQUIRED, signature_of, suggest, with_parameters
 from evosel.strategy.registry import lookup
 
+HALVES = ("mating", "survival")
 OPTIONAL_SLOTS = ("crossover", "mutation", "improvement", "adaptation")
 
 

@@ -17,7 +17,7 @@ from evosel.strategy.parameters import (
     suggest,
     with_parameters,
 )
-from evosel.strategy.slots import make
+from evosel.strategy.slots import HALVES, Scheme, make
 
 if TYPE_CHECKING:
     from deap.base import Toolbox
@@ -116,7 +116,7 @@ class Strategy:
         `mutation__rate=0.1` reaches inside a slot; `mating=` and `survival=` swap half a scheme.
         """
         changes = {
-            f"selection__{key}" if key.partition("__")[0] in ("mating", "survival") else key: value
+            f"selection__{key}" if key.partition("__")[0] in HALVES else key: value
             for key, value in changes.items()
         }
         values = self.get_params(deep=False)
@@ -195,7 +195,9 @@ class Strategy:
         if (version := changes.pop("format", plain.FORMAT)) != plain.FORMAT:
             raise ValueError(f"this evosel reads strategy format {plain.FORMAT}, not {version!r}")
         base = cls.preset(changes.pop("preset")) if "preset" in changes else cls()
-        for slot in (*SLOTS, "mating", "survival"):
+        if isinstance(scheme := changes.get("selection"), dict) and scheme.keys() == set(HALVES):
+            changes["selection"] = Scheme(**scheme)
+        for slot in (*SLOTS, *HALVES):
             if isinstance(changes.get(slot), dict) and "name" not in changes[slot]:
                 changes |= {f"{slot}__{key}": value for key, value in changes.pop(slot).items()}
         return base.replace(**changes)

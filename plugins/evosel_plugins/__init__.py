@@ -24,6 +24,6 @@ from evosel_plugins.model_needs import ModelNeeds
 from evosel_plugins.mutations import BiasedMutation, BitFlip, Resample
 from evosel_plugins.pruning import PruneInstances
 from evosel_plugins.restarts import Cataclysm, IncestPrevention, RestartingTruncation
-from evosel_plugins.survivals import Elitism, Truncation
+from evosel_plugins.survivals import DistinctTruncation, Elitism, Truncation
 from evosel_plugins.wrapper import Wrapper
-from evosel_plugins.wrapper_search import AddDrop, DistinctTruncation, VariedSizes
+from evosel_plugins.wrapper_search import AddDrop, VariedSizes

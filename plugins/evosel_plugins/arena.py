@@ -56,7 +56,6 @@ class Arena:
         size: int = MOST_QUERIES,
         validation: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
-        assert problem.labels is not None
         self.labels, self._per_class = problem.labels, problem.limits.min_per_class
         rows = sample_rows(self.labels, rows, size, rng, max(self._per_class, _RARE_ROWS))
         self.rows = rows = rows[np.argsort(self.labels[rows], kind="stable")]  # branches predict

@@ -27,7 +27,6 @@ class PlannedStart:
     ) -> np.ndarray:
         fitness, layout = run.strategy.fitness, problem.layout
         plan = (fitness if hasattr(fitness, "plan") else Margin()).plan(problem)
-        assert problem.labels is not None
         genomes = rng.random(shape, np.float32) < 0.5
         if layout.features.stop:
             sizes = plan.n_features * (1 + rng.uniform(-self.spread, self.spread, (shape[0], 1)))
@@ -109,7 +108,7 @@ class SwapInstances:
             return genomes
         arena, subsets = margin.arena(problem), problem.decode(genomes)
         allowance = (run.evaluations_left - len(genomes)) / max(len(genomes), 1)
-        favorites = subsets.instances.any(axis=0)
+        favorites = np.logical_or.reduce(subsets.instances)
         for features, instances in zip(subsets.features, subsets.instances, strict=True):
             kept = np.flatnonzero(instances)
             offers = int(min(self.offers + len(kept), (allowance - 1) * max(len(kept), 1)))

@@ -73,7 +73,7 @@ def evosel_matings() -> dict[str, Any]:
 def evosel_survivals() -> dict[str, Any]:
     return {
         "truncation": survivals.Truncation,
-        "distinct_truncation": wrapper_search.DistinctTruncation,
+        "distinct_truncation": survivals.DistinctTruncation,
         "elitism": survivals.Elitism,
         "restarting_truncation": restarts.RestartingTruncation,
         "deap": DeapOperator,

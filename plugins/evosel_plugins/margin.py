@@ -113,7 +113,6 @@ class _Ladder:
     def __init__(self, problem: Problem, fold: Fold, prices: list[float]) -> None:
         self._problem, self._fold, self._prices = problem, fold, prices
         self._judge = neighbors_for(problem, scored=fold.held_out)
-        assert problem.labels is not None
         self._truth = problem.labels[fold.held_out]
 
     def __call__(

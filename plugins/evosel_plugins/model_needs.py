@@ -32,13 +32,15 @@ _SCORED_ROWS, _MOST_SCORED_FOLDS = 1000, 3
 
 @dataclass
 class ModelNeeds:
-    """The held-out accuracy of the search's `estimator` in percent, less the price of the size.
+    """A classifier's held-out accuracy in percent, less the price of the size.
 
     Attributes:
         size_price: the points of accuracy that a table ten times smaller is worth.
+        estimator: the classifier; None is the `estimator` given to `select`.
     """
 
     size_price: float = 1.0
+    estimator: Any = None
 
     def __post_init__(self) -> None:
         check_weight("size_price", self.size_price)
@@ -51,7 +53,7 @@ class ModelNeeds:
         count = folds_to_hold_out(_SCORED_ROWS, problem, _MOST_SCORED_FOLDS)
         folds = list(itertools.islice(splits(problem, rng), count + 1))
         folds.sort(key=lambda fold: len(np.unique(labels[fold[0]])) < 2)  # models refuse those
-        wrapper = Wrapper(scoring="accuracy", cv=folds[:count], drop_early=False)
+        wrapper = Wrapper(self.estimator, "accuracy", cv=folds[:count], drop_early=False)
         return NeedsScorer(wrapper, problem, self.size_price)
 
     def plan(self, problem: Problem) -> Plan:
@@ -64,11 +66,12 @@ class ModelNeeds:
             shares = [1.0, *fewer] if problem.layout.selects_instances else [1.0]
             problem.scratch[key] = race(
                 problem,
-                lambda fold: _Samples(problem, fold, shares),
+                lambda fold: _Samples(self.estimator, problem, fold, shares),
                 len(shares),
                 self.size_price,
                 folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
                 stride=2,  # each try is a fit
+                caution=1.0,
             )
         return problem.scratch[key]
 
@@ -87,11 +90,12 @@ class NeedsScorer(WrapperScorer):
 class _Samples:
     """One fold's trial: the model, trained on ever smaller samples of the rows."""
 
-    def __init__(self, problem: Problem, fold: Fold, shares: list[float]) -> None:
+    def __init__(self, estimator: Any, problem: Problem, fold: Fold, shares: list[float]) -> None:
         from evosel_plugins.wrapper_models import FoldModels  # imports much of scikit-learn
 
-        assert problem.labels is not None
-        self._models = FoldModels(None, self._note_hits, [(fold.train, fold.held_out)], problem)
+        self._models = FoldModels(
+            estimator, self._note_hits, [(fold.train, fold.held_out)], problem
+        )
         self._n_instances, limits = problem.n_instances, problem.limits
         most, per_class = min(len(fold.train), limits.max_instances), max(limits.min_per_class, 5)
         self._samples = [

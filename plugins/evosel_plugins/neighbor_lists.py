@@ -16,6 +16,7 @@ _SHARPNESS = np.float32(8)
 _FRIEND, _ENEMY = 0, 2  # the first of two places in the lists, nearest first
 _LEAST_GAIN = 1e-3  # above rounding noise, so that equal rows are not swapped
 
+_Index = int | np.int64
 _compiled = jit(_nrt=False, fastmath={"contract", "reassoc", "nsz"})
 
 
@@ -98,7 +99,7 @@ def _descend(
         _book(lists, query, 1.0)
 
     for row in order:
-        leaving = -1
+        leaving: _Index = -1
         if kept[row]:
             if worth[row] < price and sizes[labels[row]] > per_class and count > 1:
                 leaving = row
@@ -121,10 +122,10 @@ def _descend(
             count += 1
             sizes[labels[row]] += 1
             for place in range(n_touched):
-                query = np.int64(lists.touched[place])
-                _book(lists, query, -1.0)
-                _offer(lists, query, row)
-                _book(lists, query, 1.0)
+                touched = np.int64(lists.touched[place])
+                _book(lists, touched, -1.0)
+                _offer(lists, touched, row)
+                _book(lists, touched, 1.0)
         if leaving >= 0:
             kept[leaving] = False
             count -= 1
@@ -133,7 +134,7 @@ def _descend(
 
 
 @_compiled
-def _gain(lists: _Lists, row: int) -> float:
+def _gain(lists: _Lists, row: int) -> np.float32:
     """The soft hits that adding the row would win. This loop is vectorised, and takes the time."""
     label, total = lists.labels[row], np.float32(0)
     for query in range(len(lists.truth)):
@@ -170,7 +171,7 @@ def _price_swaps(lists: _Lists, row: int) -> int:
 
 
 @_compiled
-def _remove(lists: _Lists, row: int, count: int) -> None:
+def _remove(lists: _Lists, row: _Index, count: int) -> None:
     """Take the row out of the members, which leaves `count`, and out of every list."""
     near, who, members, label = lists.near, lists.who, lists.members, lists.labels[row]
     for place in range(count):
@@ -202,7 +203,7 @@ def _offer_to_all(lists: _Lists, row: int) -> None:
 
 
 @_compiled
-def _offer(lists: _Lists, query: int, row: int) -> None:
+def _offer(lists: _Lists, query: _Index, row: _Index) -> None:
     """Put the row in the query's list, if it is near enough."""
     near, who, distance = lists.near, lists.who, lists.distances[row, query]
     side = _FRIEND if lists.truth[query] == lists.labels[row] else _ENEMY
@@ -215,7 +216,7 @@ def _offer(lists: _Lists, query: int, row: int) -> None:
 
 
 @_compiled
-def _book(lists: _Lists, query: int, sign: float) -> None:
+def _book(lists: _Lists, query: _Index, sign: float) -> None:
     """Add what the query owes to its nearest friend and enemy to their worth, or take it back."""
     near, who = lists.near, lists.who
     friend, enemy = near[_FRIEND, query], near[_ENEMY, query]

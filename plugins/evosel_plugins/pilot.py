@@ -7,6 +7,7 @@ and the rows chosen afresh in each fold, so each way is judged on rows that it h
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,8 @@ _NEGLIGIBLE_SHARE = 0.002
 _DROP_AT = 2.0  # standard errors behind the leader
 _FAR_ERRORS, _FAR_SHARE = 2.5, 0.02  # far behind: by so many standard errors, plus this share
 # The loss against the whole table that a `size_price` of 1 can buy, however small the subset:
-# this many standard errors of the table's accuracy, and at least this many points.
-_MOST_LOSS_ERRORS, _MOST_LOSS_POINTS = 3.0, 0.5
+# this many standard errors of the table's accuracy, and at least this share of the rows.
+_MOST_LOSS_ERRORS, _MOST_LOSS_SHARE = 3.0, 0.005
 
 
 @dataclass(frozen=True)
@@ -61,23 +62,36 @@ class _Entry:
 
 
 def race(
-    problem: Problem, trial: Trial, n_rungs: int, size_price: float, n_folds: int, stride: int = 1
+    problem: Problem,
+    trial: Trial,
+    n_rungs: int,
+    size_price: float,
+    n_folds: int,
+    stride: int = 1,
+    caution: float = 0.0,
 ) -> Plan:
     """The number of columns and the rung with the best accuracy less `size_price` a decade.
 
     It tries every `stride`-th stage of the ranking. After each fold, those that are clearly
-    behind drop out.
+    behind drop out. Each is marked down by `caution` standard errors of its difference from the
+    whole table, since the best of many is also the luckiest.
     """
     sizes = stage_sizes(problem) if is_measurable(problem) else [problem.n_features]
     allowed = [size for size in sizes if size <= problem.limits.max_features] or sizes
     alive = [_Entry(size, rung) for size in allowed[::stride] for rung in range(n_rungs)]
     whole = winner = alive[0]
+    truth = np.empty(0, int)
     for fold in itertools.islice(_folds(problem), n_folds if len(alive) > 1 else 0):
         entries = [whole, *(entry for entry in alive if entry is not whole)]
         entries = list(_run(entries, trial(fold), _prefixes(problem, fold, sizes), len(fold.train)))
+        truth = np.append(truth, problem.labels[fold.held_out])
         hits = np.array([np.concatenate(entry.hits) for entry in entries], float)
         cells = np.array([entry.size * np.mean(entry.shares) for entry in entries]) / sizes[0]
-        leader, hopeful = _standings(hits, cells, size_price, problem.n_instances)
+        doubt = caution * _errors(hits, 0, problem.n_instances)
+        worth = 100 * hits.mean(axis=1) - doubt - size_price * decades(cells)
+        leader = np.where(_affordable(hits, truth, size_price, problem), worth, -np.inf).argmax()
+        # Two disagreements are assumed, since a few rows without any prove little.
+        hopeful = worth[leader] - worth <= _DROP_AT * _errors(hits, leader, problem.n_instances, 2)
         winner, alive = entries[leader], list(itertools.compress(entries, hopeful))
         if len(alive) == 1:
             break
@@ -113,7 +127,6 @@ def _run(
 def splits(problem: Problem, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Training and held-out rows without end: stratified folds, or folds of whole groups."""
     m = problem.n_instances
-    assert problem.labels is not None
     while True:
         if problem.groups is None:
             turns = np.argsort(np.lexsort((rng.random(m), problem.labels)))
@@ -140,22 +153,29 @@ def folds_to_hold_out(rows: int, problem: Problem, most: int) -> int:
     return min(-(-rows * _FOLDS // problem.n_instances), most)
 
 
-def _standings(
-    hits: np.ndarray, cells: np.ndarray, size_price: float, n_rows: int
-) -> tuple[int, np.ndarray]:
-    """The leader, and who may yet overtake it. The first entry is the whole table."""
-    accuracy = 100 * hits.mean(axis=1)
-    error = np.sqrt(accuracy[0] * (100 - accuracy[0]) / n_rows)
-    shortfall = (
-        accuracy[0] - size_price * max(_MOST_LOSS_ERRORS * error, _MOST_LOSS_POINTS) - accuracy
-    )
-    worth = accuracy - size_price * decades(cells)
-    leader = int(np.where(shortfall > 0, -np.inf, worth).argmax())
-    # Two disagreements are assumed, since a few rows without any prove little. Holding a row out
-    # again is not new evidence.
-    variance = (hits - hits[leader]).var(axis=1) + 2 / hits.shape[1]
-    errors = 100 * np.sqrt(variance / min(hits.shape[1], n_rows))
-    return leader, worth[leader] - worth <= _DROP_AT * errors
+def _errors(hits: np.ndarray, rival: Any, n_rows: int, disagreements: int = 0) -> np.ndarray:
+    """The standard error of each entry's difference from the rival, in points."""
+    variance = (hits - hits[rival]).var(axis=1) + disagreements / hits.shape[1]
+    return 100 * np.sqrt(variance / min(hits.shape[1], n_rows))  # a row held out again is not news
+
+
+def _affordable(
+    hits: np.ndarray, truth: np.ndarray, size_price: float, problem: Problem
+) -> np.ndarray:
+    """Which entries lose no more against the first, the whole table, than any size is worth.
+
+    Balanced accuracy is held to that too, or the cheapest saving would be to give up rare classes.
+    """
+    accuracy = hits.mean(axis=1)
+    error = np.sqrt(accuracy[0] * (1 - accuracy[0]) / problem.n_instances)
+    classes, codes, counts = np.unique(truth, return_inverse=True, return_counts=True)
+    correct = np.array([np.bincount(codes, row) for row in hits])
+    recall = (correct[0] + 1) / (counts + 2)  # a perfect score on a few rows is still uncertain
+    distinct = np.minimum(counts, np.bincount(problem.labels)[classes])
+    balanced_error = np.sqrt(np.sum(recall * (1 - recall) / distinct)) / len(classes)
+    scores = np.column_stack((accuracy, (correct / counts).mean(axis=1)))
+    most_loss = np.maximum(_MOST_LOSS_ERRORS * np.array([error, balanced_error]), _MOST_LOSS_SHARE)
+    return (scores[0] - scores <= size_price * most_loss).all(axis=1)
 
 
 def _prefixes(problem: Problem, fold: Fold, sizes: list[int]) -> Iterator[tuple[int, np.ndarray]]:

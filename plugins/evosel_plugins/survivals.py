@@ -26,6 +26,17 @@ class Truncation:
 
 
 @dataclass
+class DistinctTruncation(Truncation):
+    """Truncation in which the smaller of two equals wins, and copies come last."""
+
+    def __call__(self, pool: Population, count: int, rng: np.random.Generator) -> np.ndarray:
+        firsts = {genome.tobytes(): row for row, genome in enumerate(pool.genomes)}
+        is_copy = np.ones(len(pool), bool)
+        is_copy[list(firsts.values())] = False
+        return np.lexsort((pool.genomes.sum(axis=1), -pool.fitness, is_copy))[:count]
+
+
+@dataclass
 class Elitism:
     """The children replace their parents, but the `elites` best parents stay.
 

@@ -1,13 +1,12 @@
 """The parts and the budget that suit a slow fitness: every evaluation has to count."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from evosel import Population, Problem, Scheme, Strategy, check_rate
-from evosel_plugins.survivals import Truncation
+from evosel import Problem, Scheme, Strategy, check_rate
 from evosel_plugins.wrapper import Wrapper
 
 _MOST_STARTING_FEATURES = 100
@@ -27,7 +26,7 @@ def changes_for_wrapper(strategy: Strategy, problem: Problem) -> dict[str, Any]:
     size, generations = (48, 50) if votes else (12, 100)
     changes: dict[str, Any] = {
         "initialization": VariedSizes(),
-        "selection": Scheme("tournament", DistinctTruncation()),
+        "selection": Scheme("tournament", "distinct_truncation"),
         "crossover": "uniform",
         "mutation": AddDrop(),
         "improvement": None,
@@ -111,19 +110,6 @@ class AddDrop:
             shares += bits / np.maximum(kept, 1)
             mutated[:, part] ^= rng.random(bits.shape) < np.minimum(each_way * shares, 0.5)
         return mutated
-
-
-@dataclass
-class DistinctTruncation(Truncation):
-    """Truncation in which the smaller of two equals wins, and copies come last."""
-
-    ranks: ClassVar[bool] = True
-
-    def __call__(self, pool: Population, count: int, rng: np.random.Generator) -> np.ndarray:
-        firsts = {genome.tobytes(): row for row, genome in enumerate(pool.genomes)}
-        is_copy = np.ones(len(pool), bool)
-        is_copy[list(firsts.values())] = False
-        return np.lexsort((pool.genomes.sum(axis=1), -pool.fitness, is_copy))[:count]
 
 
 def _chances(problem: Problem) -> np.ndarray:
