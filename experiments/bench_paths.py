@@ -79,10 +79,9 @@ def kernel_for(drive, X, y, strategy, **limits):
     )
     problem = drive(toolbox)
     subsets, neighbors = problem.decode(np.concatenate(batches)), problem.neighbors()
-    n_neighbors = getattr(strategy.fitness, "n_neighbors", 1)
-    score = (
-        neighbors.count if n_neighbors == 1 else partial(neighbors.vote, n_neighbors=n_neighbors)
-    )
+    rule = strategy.fitness
+    counts = rule.n_neighbors == 1 and not rule.balanced
+    score = neighbors.count if counts else partial(neighbors.vote, n_neighbors=rule.n_neighbors)
     return partial(score, subsets.features, subsets.instances)
 
 

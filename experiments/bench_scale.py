@@ -45,7 +45,8 @@ def fit(rows, columns):
     plain = np.mean(evosel.SubsetModel(X[:rows], y[:rows]).predict(X[rows:]) == y[rows:])
     return seconds, (
         f"| {rows:,} x {columns:,} | {seconds:.1f} s | {peak:.0f} MB "
-        f"| {(peak - imports) / data:.1f}x | {len(model.sample_indices_):,} x {model.support_.sum():,} "
+        f"| {(peak - imports) / data:.1f}x "
+        f"| {len(model.sample_indices_):,} x {model.support_.sum():,} "
         f"| {model.score(X[rows:], y[rows:]):.1%} | {plain:.1%} |"
     )
 

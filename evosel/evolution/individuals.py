@@ -65,12 +65,14 @@ def to_genomes(individuals: Sequence[Any], length: int, source: str) -> np.ndarr
     for individual in individuals:
         if len(individual) != length:
             raise ValueError(f"{source} gave a genome of {len(individual)} bits, not {length}")
-    if all(isinstance(individual, bytearray) for individual in individuals):
-        bits = np.frombuffer(b"".join(individuals), np.uint8)
+    if set(map(type, individuals)) == {Individual}:
+        joined = bytearray().join(individuals)
+        genomes, stray = np.frombuffer(joined, bool), bool(joined.translate(None, b"\0\1"))
     else:
         bits = np.array([list(individual) for individual in individuals])
-    genomes = bits.astype(bool)
-    if np.count_nonzero(genomes != bits):
+        genomes = bits.astype(bool)
+        stray = (genomes != bits).any()
+    if stray:
         raise ValueError(f"{source} gave a genome with values other than 0 and 1")
     return genomes.reshape(len(individuals), length)
 

@@ -116,7 +116,8 @@ class PerIndividual:
         return to_genomes(individuals, self._length, "the caller")
 
     def _overwrite(self, individual: Any, genomes: np.ndarray) -> Any:
-        individual[:] = list(self.run.problem.repair(genomes)[0].tobytes())
+        bits = self.run.problem.repair(genomes)[0].tobytes()
+        individual[:] = bits if isinstance(individual, bytearray) else list(bits)
         return individual
 
 

@@ -33,7 +33,7 @@ class Ranking:
             distances = np.empty((len(labels[part]), m))
             _fill_exact(table, columns, start, distances)
             marks = np.empty(distances.shape, np.uint16)
-            np.put_along_axis(marks, distances.argsort(kind="stable"), 2 * np.arange(m), axis=1)
+            np.put_along_axis(marks, _stable_order(distances), 2 * np.arange(m), axis=1)
             marks += labels[part] != table.labels
             marks[groups[part] == table.groups] = BARRED
             self._marks[:, part] = marks.T
@@ -44,6 +44,18 @@ class Ranking:
         hits = np.empty(len(instances), np.int64)
         _count_even(self._marks, instances, np.empty(self._marks.shape[1], np.uint16), hits)
         return hits
+
+
+def _stable_order(distances: Floats) -> NDArray[np.int32]:
+    """A stable argsort from two unstable sorts, which NumPy vectorises and so does far faster."""
+    order = distances.argsort()
+    ordered = np.take_along_axis(distances, order, axis=1)
+    keys = order.astype(np.int32)
+    keys[:, 1:] += (ordered[:, 1:] > ordered[:, :-1]).cumsum(axis=1, dtype=np.int32) * (
+        MOST_ROWS + 1
+    )
+    keys.sort()
+    return keys & MOST_ROWS
 
 
 @kernel

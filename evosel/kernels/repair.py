@@ -6,7 +6,7 @@ always decodes to the same subset, whichever loop, batch or process it is in.
 
 import numpy as np
 
-from evosel.kernels.bits import uniform
+from evosel.kernels.bits import count_bits, uniform
 from evosel.kernels.compiler import jit
 
 _SPARE_STEPS = 200
@@ -36,6 +36,18 @@ def _follow(recipe: np.ndarray, units: np.ndarray, starts: np.ndarray) -> int:
 
 
 @jit
+def _is_whole(mask: np.ndarray, members: np.ndarray, starts: np.ndarray, fixed: np.ndarray) -> bool:
+    """Whether the mask has every fixed column, and splits no unit."""
+    whole = True
+    for column in fixed:
+        whole &= mask[column]
+    for unit in range(len(starts) - 1 if len(starts) <= len(members) else 0):
+        for member in range(starts[unit] + 1, starts[unit + 1]):
+            whole &= mask[members[member]] == mask[members[member - 1]]
+    return whole
+
+
+@jit
 def repair_features(
     masks: np.ndarray,
     members: np.ndarray,
@@ -52,9 +64,11 @@ def repair_features(
     each size s must fit.
     """
     n_units = len(starts) - 1
-    units = np.empty(n_units, np.int64)  # the kept ones first
+    units, sizes = np.empty(n_units, np.int64), count_bits(masks)  # the kept units come first
     for row in range(len(masks)):
         mask = masks[row]
+        if low <= sizes[row] <= high and _is_whole(mask, members, starts, fixed):
+            continue
         seed, drawn = _seed_of(mask), 0
         kept, total = 0, len(fixed)
         for unit in range(n_units):

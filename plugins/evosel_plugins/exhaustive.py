@@ -69,16 +69,16 @@ class _Catalog:
 
     def __init__(self, problem: Problem) -> None:
         limits = problem.limits
-        self._fixed = limits.fixed_features
+        fixed = limits.fixed_features
         leader = np.arange(problem.n_features)
         for group in limits.feature_groups:
             leader[group] = group[:1]
-        _, self._unit_of, widths = np.unique(
-            leader[~self._fixed], return_inverse=True, return_counts=True
-        )
+        _, units, widths = np.unique(leader[~fixed], return_inverse=True, return_counts=True)
         self._n_units = n = len(widths)
-        narrowest = np.cumsum([self._fixed.sum(), *np.sort(widths)])
-        widest = np.cumsum([self._fixed.sum(), *np.sort(widths)[::-1]])
+        self._unit_of = np.full(problem.n_features, n)  # one more unit, always kept, is the fixed
+        self._unit_of[~fixed] = units
+        narrowest = np.cumsum([fixed.sum(), *np.sort(widths)])
+        widest = np.cumsum([fixed.sum(), *np.sort(widths)[::-1]])
         self._sizes = np.flatnonzero(
             (narrowest <= limits.max_features) & (widest >= limits.min_features)
         ).tolist()
@@ -88,7 +88,7 @@ class _Catalog:
 
     def masks(self, first: int, count: int) -> np.ndarray:
         """The column masks numbered from `first`, going round again after the last."""
-        units = np.zeros((count, self._n_units), bool)
+        units = np.zeros((count, self._n_units + 1), bool)
         numbers = np.arange(first, first + count) % min(sum(self.counts), 2**62)
         start = 0
         for size, how_many in zip(self._sizes, self.counts, strict=True):
@@ -105,6 +105,5 @@ class _Catalog:
                 units[rows, chosen] = True
                 ranks -= steps[chosen]
             start += how_many
-        masks = np.tile(self._fixed, (count, 1))
-        masks[:, ~self._fixed] = units[:, self._unit_of]
-        return masks
+        units[:, -1] = True
+        return units.take(self._unit_of, axis=1)

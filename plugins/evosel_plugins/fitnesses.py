@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -132,20 +133,21 @@ class HitScorer:
         return hits / self.n_scored
 
     def _votes_won(self, subsets: Subsets, balanced: bool) -> np.ndarray:
-        _, classes, sizes = np.unique(self._truth, return_inverse=True, return_counts=True)
-        worth = (self.n_scored / len(sizes) / sizes)[classes] if balanced else 1.0
         chosen = subsets.settings.get("n_neighbors", np.full(len(subsets), self.rule.n_neighbors))
-        hits = np.empty(len(subsets))
-        for n_neighbors in np.unique(chosen):
+        hits, step = np.empty(len(subsets)), max(_VOTES_AT_ONCE // self.n_scored, 1)
+        for n_neighbors in set(chosen.tolist()):
             alike = np.flatnonzero(chosen == n_neighbors)
-            for rows in np.array_split(
-                alike, math.ceil(len(alike) * self.n_scored / _VOTES_AT_ONCE)
-            ):
-                votes, _ = self._neighbors.vote(
-                    subsets.features[rows], subsets.instances[rows], int(n_neighbors)
-                )
-                hits[rows] = ((votes == self._truth) * worth).sum(axis=1)
+            for start in range(0, len(alike), step):
+                rows = alike[start : start + step]
+                masks = subsets.features[rows], subsets.instances[rows]
+                won = self._neighbors.vote(*masks, int(n_neighbors))[0] == self._truth
+                hits[rows] = (won * self._balanced_worth if balanced else won).sum(axis=1)
         return hits
+
+    @cached_property
+    def _balanced_worth(self) -> np.ndarray:
+        _, classes, sizes = np.unique(self._truth, return_inverse=True, return_counts=True)
+        return (self.n_scored / len(sizes) / sizes)[classes]
 
 
 class LinearScorer(HitScorer):
@@ -173,13 +175,7 @@ class ObjectivesScorer(HitScorer):
 def _linear(
     terms: np.ndarray, hits: np.ndarray, features: np.ndarray, instances: np.ndarray
 ) -> np.ndarray:
-    gain, divisor, per_feature, per_instance, offset = (
-        terms[0],
-        terms[1],
-        terms[2],
-        terms[3],
-        terms[4],
-    )
+    gain, divisor, per_feature, per_instance, offset = terms
     scores = np.empty(len(hits))
     for row in range(len(hits)):
         cost = per_feature * features[row] + per_instance * instances[row]
@@ -192,13 +188,7 @@ def _hits_needed(
     terms: np.ndarray, features: np.ndarray, instances: np.ndarray, floor: float, most: int
 ) -> np.ndarray:
     """The fewest hits that reach the floor, rounded down a little so that a tie is never lost."""
-    gain, divisor, per_feature, per_instance, offset = (
-        terms[0],
-        terms[1],
-        terms[2],
-        terms[3],
-        terms[4],
-    )
+    gain, divisor, per_feature, per_instance, offset = terms
     needed = np.empty(len(features), np.int64)
     for row in range(len(needed)):
         cost = per_feature * features[row] + per_instance * instances[row]

@@ -10,6 +10,9 @@ from evosel.kernels.bits import draw_seed, uniform
 
 _MOST_DISTANCES = 2**26
 _FAR = 0x7F7FFFFF  # the largest finite float32: a barred row is further
+_ROW = 0xFFFFFFFF
+# Among many rows, a search for a query's two nearest lists more, to spare later searches.
+_ROWS_FOR_LISTS, _LISTED = 200, 16
 
 
 @dataclass
@@ -115,26 +118,31 @@ def _prune(
 ) -> float:
     """Clear `kept` for the rows that can go, and return the evaluations that it took."""
     n_rows, n_queries = distances.shape
-    alive = np.empty(n_rows, np.uint32)  # the kept rows, those not yet tried first
-    for row in range(n_rows):
-        alive[row] = row
-    pairs = np.empty((n_queries, 2), np.int64)  # each query's two nearest; n_rows for none
-    tally = np.empty((n_rows + 1, 2), np.int64)  # each row's queries, and the gain if it goes
+    alive = np.arange(n_rows, dtype=np.uint32)  # the kept rows, those not yet tried first
+    # The row after the last is nobody, who never goes; the one after that has always gone.
+    gone = np.zeros(n_rows + 2, np.bool_)
+    gone[-1] = True
+    nearest, heir = np.full((2, n_queries), n_rows, np.uint32)
+    lists = np.full((2 if n_rows < _ROWS_FOR_LISTS else _LISTED, n_queries), n_rows + 1)
+    touched, stale = np.empty((2, n_queries + 1), np.uint32)
+    tally = np.zeros((n_rows + 1, 2), np.int64)  # each row's queries, and the gain if it goes
     n_alive, untried, reclassified, drawn, dropped = n_rows, n_rows, 0, 0, n_rows
-    for row in range(n_rows + 1):
-        tally[row, 0] = tally[row, 1] = 0
     while untried and n_alive > 1 and reclassified + n_queries <= allowance * n_queries:
+        n_touched = 0
         for query in range(n_queries if dropped >= 0 else 0):
-            if not drawn or pairs[query, 0] == dropped or pairs[query, 1] == dropped:
-                if drawn:
-                    _enter(tally, pairs[query, 0], pairs[query, 1], labels, truth[query], -1)
-                # A float32's bits sort as it does, so one integer holds distance and row.
-                first = second = _FAR << 32 | n_rows
-                for place in range(n_alive):
-                    key = np.int64(distances[alive[place], query]) << 32 | alive[place]
-                    first, second = min(first, key), min(second, max(first, key))
-                pairs[query, 0], pairs[query, 1] = first & 0xFFFFFFFF, second & 0xFFFFFFFF
-                _enter(tally, pairs[query, 0], pairs[query, 1], labels, truth[query], 1)
+            touched[n_touched] = query
+            n_touched += (nearest[query] == dropped) | (heir[query] == dropped)
+        n_stale = 0
+        for place in range(n_touched):
+            query = stale[n_stale] = touched[place]
+            if drawn:
+                _enter(tally, nearest[query], heir[query], labels, truth[query], -1)
+            n_stale += not _promote_two(lists, query, gone)
+        _list_nearest(distances, alive, n_alive, stale, n_stale, lists)
+        for place in range(n_touched):
+            query = touched[place]
+            nearest[query], heir[query] = lists[0, query] & _ROW, lists[1, query] & _ROW
+            _enter(tally, nearest[query], heir[query], labels, truth[query], 1)
         pick = int(uniform(seed, drawn) * untried)
         drawn, untried, dropped = drawn + 1, untried - 1, -1
         row = alive[pick]
@@ -144,11 +152,48 @@ def _prune(
         for place in range(n_alive if per_class else 0):
             classmates += labels[alive[place]] == labels[row]
         if tally[row, 1] >= threshold and (classmates > per_class or not per_class):
-            kept[rows[row]] = False
+            kept[rows[row]], gone[row] = False, True
             n_alive -= 1
             alive[untried] = alive[n_alive]
             untried, dropped = n_alive, row
     return reclassified / n_queries
+
+
+@jit(inline="always")
+def _promote_two(lists: np.ndarray, query: int, gone: np.ndarray) -> bool:
+    """Move the rows that are left to the front of the query's list, and say if there are two."""
+    left = 0
+    for place in range(len(lists)):
+        key, lists[place, query] = lists[place, query], len(gone) - 1
+        if not gone[key & _ROW]:
+            lists[left, query] = key
+            left += 1
+    return left >= 2
+
+
+@jit(inline="always")
+def _list_nearest(
+    distances: np.ndarray,
+    rows: np.ndarray,
+    n_rows: int,
+    queries: np.ndarray,
+    n_queries: int,
+    lists: np.ndarray,
+) -> None:
+    """Fill those queries' lists with the nearest of those rows, in order."""
+    depth = len(lists)
+    for slot in range(n_queries):
+        for place in range(depth):
+            lists[place, queries[slot]] = _FAR << 32 | len(distances)
+    for member in range(n_rows if n_queries else 0):
+        for slot in range(n_queries):
+            query = queries[slot]
+            # A float32's bits sort as it does, so one integer holds distance and row.
+            key = np.int64(distances[rows[member], query]) << 32 | rows[member]
+            if depth == 2 or key < lists[depth - 1, query]:
+                for place in range(depth):
+                    held = lists[place, query]
+                    lists[place, query], key = min(held, key), max(held, key)
 
 
 @jit(inline="always")
