@@ -27,7 +27,7 @@ try:
     from matplotlib.lines import Line2D
     from matplotlib.ticker import MaxNLocator
 except ImportError as error:
-    raise ImportError("plots need matplotlib: pip install 'evosel[plots]'") from error
+    raise ImportError("plots need the extra evosel[plots]: pip install matplotlib") from error
 
 _GRID = 400
 _MOST_POINTS = 4000

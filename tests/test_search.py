@@ -207,14 +207,15 @@ def test_evolution_beats_random_search_on_the_same_budget(wine, name):
     assert evolved.instances.sum() < drawn.instances.sum() / 2
 
 
-def test_pruning_stops_where_every_drop_would_lose_a_hit(wine):
-    X, y = wine
+@pytest.mark.parametrize("rows", [150, 900])  # the larger goes through lists of near rows
+def test_pruning_stops_where_every_drop_would_lose_a_hit(rows):
+    X, y = (part.to_numpy() for part in evosel.load_dataset("waveform", n_rows=rows))
     toolbox = short("ssma").toolbox(X, y, random_state=0)
     genomes = toolbox.initialize_batch(3)
     for before, after in zip(genomes, toolbox.improve_batch(genomes), strict=True):
         drops = after & ~np.eye(len(y), dtype=bool)[after]
         masks = np.vstack([before, after, drops])
-        counts = evosel.count_correct(scaled(X), y, np.ones((len(masks), 13), bool), masks)
+        counts = evosel.count_correct(scaled(X), y, np.ones((len(masks), 21), bool), masks)
         assert not (after & ~before).any()
         assert counts[1] >= counts[0] and counts[1] > counts[2:].max()
 

@@ -5,13 +5,13 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import cloudpickle
 import joblib
 import numpy as np
 
+from evosel.checks import check_jobs
 from evosel.data.layout import Subsets
 
 # A `Parallel` call costs about 10 ms, and processes must also be started and sent the table.
@@ -39,8 +39,7 @@ class Workers:
 
     def use(self, n_jobs: int | None) -> None:
         """Set the number of workers, by joblib's convention."""
-        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-            raise ValueError(f"n_jobs must be a whole number other than 0, or None: {n_jobs!r}")
+        check_jobs(n_jobs)
         self._n_jobs, self._count = n_jobs, joblib.effective_n_jobs(n_jobs)
 
     @contextmanager

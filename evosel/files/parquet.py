@@ -15,7 +15,7 @@ EXTENSIONS = ("parquet", "pq")
 
 def require_pyarrow() -> None:
     if find_spec("pyarrow") is None:
-        raise ImportError("Parquet files need pyarrow: pip install 'evosel[parquet]'")
+        raise ImportError("Parquet files need the extra evosel[parquet]: pip install pyarrow")
 
 
 class Parquet:

@@ -12,7 +12,7 @@ from joblib.parallel import get_active_backend
 try:
     from distributed import Client, KilledWorker
 except ImportError as error:
-    raise ImportError("a cluster needs Dask: pip install 'evosel[dask]'") from error
+    raise ImportError("a cluster needs the extra evosel[dask]: pip install distributed") from error
 
 _CONNECT_SECONDS = 10
 

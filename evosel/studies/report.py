@@ -81,7 +81,7 @@ def markdown(study: "Study", pictures: Mapping[str, str] | None = None) -> str:
         shown = [f"![{_inert(caption)}]({path})" for path, caption in pictures.items()]
         blocks += [
             "## Plots",
-            *(shown or ["None drawn. Plots need `pip install 'evosel[plots]'`."]),
+            *(shown or ["None drawn. Plots need the extra `evosel[plots]`."]),
         ]
     return "\n\n".join(blocks) + "\n"
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import joblib
 from joblib.parallel import get_active_backend
 
+from evosel.checks import check_jobs
 from evosel.evolution.workers import Parcel
 from evosel.studies.records import Job, Record, failure, measure, one_thread
 from evosel.studies.trial import Labelled
@@ -20,8 +20,7 @@ _QUEUED_PER_WORKER = 4
 @contextmanager
 def backend_for(n_jobs: int | None, scheduler: str | None) -> Iterator[None]:
     """Check `n_jobs`, and make a Dask scheduler's cluster the backend if there is one."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a whole number other than 0, or None: {n_jobs!r}")
+    check_jobs(n_jobs)
     client = getattr(get_active_backend()[0], "client", None)
     with ExitStack() as stack:
         if scheduler is not None or client is not None:

@@ -105,6 +105,13 @@ def test_the_ablation_quickly(run_quickly, tmp_path):
     assert "improvement" in pd.read_csv(tmp_path / "auto.csv")["factor"].tolist()
 
 
+def test_the_suite_quickly(run_quickly, tmp_path):
+    run_quickly("suite", "auto", "edited", "ishibuchi")
+    methods = pd.read_csv(tmp_path / "methods.csv", index_col="method")
+    assert set(methods.index) == {"auto", "edited", "ishibuchi", "random subset"}
+    assert methods["median cells %"]["auto"] < methods["median cells %"]["edited"]
+
+
 def test_the_study_benchmark_quickly(run_quickly, tmp_path):
     run_quickly("bench_studies", "speedup", "alarms")
     assert pd.read_csv(tmp_path / "speedup.csv")["same rows"].tolist() == ["-", "True", "True"]
