@@ -159,26 +159,28 @@ def paths(X, y, evaluations, folder):
 
     peer = KNeighborsClassifier(1).fit(problem.values, y)
     yield "select auto", "one scikit-learn leave-one-out", lambda: (select, peer.kneighbors)
-    fitted = {}
     for kind, only in (
         (evosel.FeatureSelector, "features"),
         (evosel.InstanceSelector, "instances"),
         (evosel.SubsetClassifier, None),
     ):
-        fitted[only] = kind(random_state=0)
-        jobs = partial(fitted[only].fit, X, y), partial(select, only=only)
+        jobs = partial(kind(random_state=0).fit, X, y), partial(select, only=only)
         yield f"{kind.__name__}.fit", "select", partial(copy.copy, jobs)
 
-    def transform():
-        selector = (
-            fitted["features"]
-            if hasattr(fitted["features"], "result_")
-            else fitted["features"].fit(X, y)
+    def for_model():
+        model = evosel.SubsetClassifier(GaussianNB(), random_state=0)
+        return partial(model.fit, problem.values, y), partial(
+            cross_val_score, GaussianNB(), problem.values, y
         )
+
+    yield "SubsetClassifier(GaussianNB).fit", "one cross_val_score", for_model
+
+    def transform():
+        selector = evosel.FeatureSelector(random_state=0).fit(X, y)
         return partial(selector.transform, X), lambda: X.loc[:, selector.support_]
 
     def predict():
-        model = fitted[None] if hasattr(fitted[None], "result_") else fitted[None].fit(X, y)
+        model = evosel.SubsetClassifier(random_state=0).fit(X, y)
         return partial(model.predict, X), partial(peer.predict, problem.values)
 
     yield "FeatureSelector.transform", "DataFrame.loc", transform

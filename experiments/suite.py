@@ -153,7 +153,7 @@ def tables(options):
         return
     for path in sorted((options.data / "suite").glob("*.csv*"))[: 3 if options.quick else None]:
         if (name := path.name.partition(".")[0]) in (options.tables or [name]):
-            table = pd.read_csv(path)
+            table = pd.read_csv(path).copy()  # in one piece, or wide tables slow the peers down
             yield (
                 name,
                 table.drop(columns=["class", "split"], errors="ignore"),

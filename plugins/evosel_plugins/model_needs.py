@@ -93,9 +93,7 @@ class _Samples:
     def __init__(self, estimator: Any, problem: Problem, fold: Fold, shares: list[float]) -> None:
         from evosel_plugins.wrapper_models import FoldModels  # imports much of scikit-learn
 
-        self._models = FoldModels(
-            estimator, self._note_hits, [(fold.train, fold.held_out)], problem
-        )
+        self._models = FoldModels(estimator, "accuracy", [(fold.train, fold.held_out)], problem)
         self._n_instances, limits = problem.n_instances, problem.limits
         most, per_class = min(len(fold.train), limits.max_instances), max(limits.min_per_class, 5)
         self._samples = [
@@ -107,11 +105,5 @@ class _Samples:
         self, features: np.ndarray, rungs: Sequence[int]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for rung in rungs:
-            self._hits = np.zeros(len(self._models.folds[0][1]), bool)  # if the model fails
             instances = mask_of(self._samples[rung], self._n_instances)
-            self._models.score(0, features[None], instances[None])
-            yield self._hits, self._samples[rung]
-
-    def _note_hits(self, model: Any, X: Any, y: np.ndarray) -> float:
-        self._hits = np.reshape(model.predict(X), y.shape) == y
-        return float(self._hits.mean())
+            yield self._models.hits(0, features, instances), self._samples[rung]

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,9 @@ class FoldModels:
             side[name.removeprefix(_FOR_SCORER)] = value
         counted = problem.labels is not None and not self._score_params
         self.metric = _counted_metric(scoring, self.steps[-1]) if counted else None
-        self.train, self.test = (problem.X, problem.y), problem.validation or (problem.X, problem.y)
+        # A copy joins the columns that `read_csv` leaves apart, which makes every cut far quicker.
+        X = problem.X.copy() if isinstance(problem.X, pd.DataFrame) else problem.X
+        self.train, self.test = (X, problem.y), problem.validation or (X, problem.y)
         self._order: Any = "F" if isinstance(problem.X, pd.DataFrame) else "C"
         self.bare = not callable(scoring) and _is_plain(self.steps) and self._strip(problem)
         # Workers do not inherit scikit-learn's settings, such as metadata routing.
@@ -69,11 +71,8 @@ class FoldModels:
         scores = np.full(len(features), np.nan)
         with self._warning_once():
             for row, masks in enumerate(zip(features, instances, strict=True)):
-                try:
+                with suppress(Exception):  # `diagnose` finds it again, in the main process
                     scores[row] = self._score_one(fold, *masks)
-                except Exception:  # `diagnose` finds it again, in the main process
-                    continue
-                self._config["skip_parameter_validation"] = True  # they have passed once
         return scores
 
     def diagnose(self, features: np.ndarray, instances: np.ndarray) -> Exception:
@@ -94,7 +93,19 @@ class FoldModels:
         members = truth[:, None] == np.unique(truth)
         return (hits.astype(float) @ members / members.sum(axis=0)).mean(axis=1)
 
-    def _score_one(self, fold: int, features: np.ndarray, instances: np.ndarray) -> float:
+    def hits(self, fold: int, features: np.ndarray, instances: np.ndarray) -> np.ndarray:
+        """Which of the fold's test rows one subset gets right; none, if the model fails."""
+        with self._warning_once(), suppress(Exception):
+            return self._hits(fold, features, instances)
+        return np.zeros(len(self.folds[fold][1]), bool)
+
+    def _hits(self, fold: int, features: np.ndarray, instances: np.ndarray) -> np.ndarray:
+        with self._fitted(fold, features, instances) as (model, X, y):
+            return np.reshape(model.predict(X), y.shape) == y
+
+    @contextmanager
+    def _fitted(self, fold: int, features: np.ndarray, instances: np.ndarray) -> Iterator[Any]:
+        """The model trained on the subset, and the test table and target, under the settings."""
         train, test = self.folds[fold]
         train = train[instances[train]]
         if not len(train):
@@ -103,10 +114,14 @@ class FoldModels:
             model = clone(self._model)
             parameters = take_parameters(self.fit_params, train, len(instances))
             model.fit(*self._cut(self.train, train, features), **parameters)
-            X, y = self._cut(self.test, test, features)
-            if self.metric:
-                return self.count((np.reshape(model.predict(X), y.shape) == y)[None], fold)[0]
-            parameters = take_parameters(self._score_params, test, len(self.test[1]))
+            yield model, *self._cut(self.test, test, features)
+        self._config["skip_parameter_validation"] = True  # they have passed once
+
+    def _score_one(self, fold: int, features: np.ndarray, instances: np.ndarray) -> float:
+        if self.metric:
+            return self.count(self._hits(fold, features, instances)[None], fold)[0]
+        with self._fitted(fold, features, instances) as (model, X, y):
+            parameters = take_parameters(self._score_params, self.folds[fold][1], len(self.test[1]))
             score = float(self._scorer(model, X, y, **parameters))
         if not np.isfinite(score):
             raise ValueError(f"the scorer returned {'NaN' if np.isnan(score) else score}")
