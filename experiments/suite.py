@@ -110,6 +110,7 @@ def methods_of(part, seed, trees):
             f"auto, size_price {price}": selected(AUTO.replace(fitness__size_price=price), seed)
             for price in PRICES
         },
+        "balanced": {"auto, balanced": selected(AUTO.replace(fitness__balanced=True), seed)},
         "logistic": {
             "logistic": whole(*logistic),
             "auto, logistic": selected(AUTO, seed, *logistic),
@@ -118,7 +119,17 @@ def methods_of(part, seed, trees):
     }[part]
 
 
-PARTS = ("auto", "condensed", "edited", "ishibuchi", "axes", "prices", "logistic", "forest")
+PARTS = (
+    "auto",
+    "condensed",
+    "edited",
+    "ishibuchi",
+    "axes",
+    "prices",
+    "balanced",
+    "logistic",
+    "forest",
+)
 
 
 def measure(method, X, y, train, test):

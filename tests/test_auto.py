@@ -33,12 +33,12 @@ def overlapping(rows, columns=2, seed=0):
     ), y
 
 
-def soft_hits(distances, labels, truth):
+def soft_hits(distances, labels, truth, weights=1):
     """The definition, for distances (rows, queries)."""
     same = labels[:, None] == truth
     friend, enemy = (np.where(side, distances, 1e37).min(axis=0) for side in (same, ~same))
     u = 8 * (enemy - friend) / (enemy + friend)
-    return np.sum(0.5 + u / (2 * np.sqrt(1 + u**2)))
+    return np.sum(weights * (0.5 + u / (2 * np.sqrt(1 + u**2))))
 
 
 def arranged(X, y):
@@ -102,17 +102,25 @@ def test_local_search_ends_where_no_single_drop_or_addition_pays(seed):
     points = rng.normal(labels[:, None], 1, (45, 2))
     distances = cdist(points, points, "sqeuclidean").astype(np.float32)
     np.fill_diagonal(distances, np.inf)
+    weights = rng.uniform(0.3, 2, 45)
 
     def worth(kept):
-        return soft_hits(distances[kept].astype(float), labels[kept], labels) - price * kept.sum()
+        return (
+            soft_hits(distances[kept].astype(float), labels[kept], labels, weights)
+            - price * kept.sum()
+        )
 
     start = (rng.random(45) < 0.3) | (np.arange(45) < 3)
-    kept = descend(distances, labels, labels, start, np.tile(np.arange(45), 20), price, 1, 45)
+    kept = descend(
+        distances, labels, labels, weights, start, np.tile(np.arange(45), 20), price, 1, 45
+    )
     assert worth(kept) > worth(start)
     for other in kept ^ np.eye(45, dtype=bool):
         if len(set(labels[other])) == 3:
             assert worth(other) < worth(kept) + 0.01
-    capped = descend(distances, labels, labels, np.arange(45) < 6, np.arange(45), 0.0, 2, 7)
+    capped = descend(
+        distances, labels, labels, weights, np.arange(45) < 6, np.arange(45), 0.0, 2, 7
+    )
     assert capped.sum() <= 7 and np.bincount(labels[capped]).min() >= 2
 
 
@@ -129,6 +137,30 @@ def test_the_pilot_never_pays_for_size_with_a_rare_class(rare_recall, rung):
         return lambda _, rungs: ((hits[rung][fold.held_out], rows[rung]) for rung in rungs)
 
     assert race(problem, trial, 2, size_price=1, n_folds=5).rung == rung
+
+
+@pytest.mark.parametrize("estimator", [None, GaussianNB(priors=[0.5, 0.5])])
+def test_balanced_serves_the_rare_class(estimator):
+    X, y = overlapping(8000)
+    train = np.flatnonzero((y == 0) | (np.arange(8000) % 20 == 1))[:1500]
+    model = evosel.SubsetClassifier(estimator, AUTO.replace(fitness__balanced=True), random_state=0)
+    model.fit(X[train], y[train])
+    assert model.result_.strategy.fitness.balanced
+    assert model.score(*overlapping(4000, seed=1)) > 0.75  # the best possible is 0.79
+
+
+def test_a_model_that_cannot_read_the_table_says_so():
+    X, y = overlapping(100, 5)
+    X[::7, 2] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        evosel.select(X, y, estimator=LogisticRegression())
+
+
+@pytest.mark.parametrize("factor", [1e-25, 1e25])
+def test_unscaled_values_past_its_range_are_refused(factor):
+    X, y = overlapping(40)
+    with pytest.raises(ValueError, match="scaling='minmax'"):
+        evosel.select(factor * X, y, AUTO.replace(scaling=None))
 
 
 def test_a_sample_has_each_class_in_proportion_and_none_missing():

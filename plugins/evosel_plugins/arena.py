@@ -88,6 +88,7 @@ class Arena:
         self,
         features: np.ndarray,
         kept: np.ndarray,
+        weights: np.ndarray,
         price: float,
         offers: int,
         rng: np.random.Generator,
@@ -95,7 +96,7 @@ class Arena:
     ) -> tuple[np.ndarray, int]:
         """The `kept` rows after up to `offers` others were tried, and how many were.
 
-        Rows in the mask `favorites` are the likelier to be offered.
+        `weights` are the queries'. Rows in the mask `favorites` are the likelier to be offered.
         """
         if len(kept) > self._pool_size:
             return kept, 0
@@ -108,6 +109,6 @@ class Arena:
         places = np.arange(len(pool))
         # The offers come first, so that a kept row is dropped only once none would replace it.
         order = np.concatenate((places[len(kept) :], places))
-        table = self.distances(features, pool), self.labels[pool], self.truth
+        table = self.distances(features, pool), self.labels[pool], self.truth, weights
         chosen = descend(*table, places < len(kept), order, price, self._per_class, self._most)
         return np.sort(pool[chosen]), len(offered)

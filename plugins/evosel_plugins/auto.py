@@ -46,7 +46,7 @@ class SuitTable:
         plain_masks = type(layout) is Layout and layout.extra.start == layout.length
         replaced = {"fitness", "fitness__instance_price"} & set(strategy.pinned)
         if isinstance(fitness, Margin) and problem.estimator is not None and not replaced:
-            fitness = ModelNeeds(fitness.size_price)
+            fitness = ModelNeeds(fitness.size_price, fitness.balanced)
         if isinstance(fitness, ModelNeeds):
             changes = _for_model() if plain_masks else _for_any_fitness(problem)
             changes["fitness"] = fitness

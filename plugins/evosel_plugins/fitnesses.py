@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -94,6 +93,14 @@ class ThreeObjectives(NeighborRule):
         return ObjectivesScorer(self, problem)
 
 
+def hit_weights(truth: np.ndarray, balanced: bool) -> np.ndarray:
+    """What each row's hit counts for, 1 on average; if `balanced`, every class counts alike."""
+    if not balanced:
+        return np.ones(len(truth))
+    _, classes, sizes = np.unique(truth, return_inverse=True, return_counts=True)
+    return (len(truth) / len(sizes) / sizes)[classes]
+
+
 class HitScorer:
     """A `NeighborRule` bound to one table: the base of a scorer that builds on hits."""
 
@@ -101,7 +108,7 @@ class HitScorer:
 
     def __init__(self, rule: NeighborRule, problem: Problem) -> None:
         self.rule, self._truth = rule, problem.scored_labels
-        self.n_scored = len(self._truth)
+        self.n_scored, self._weights = len(self._truth), hit_weights(self._truth, rule.balanced)
         self._neighbors = problem.neighbors(rule.leave_one_out)
         terms = self.n_scored * problem.n_instances * problem.n_features
         self.cheap = problem.layout.selects_instances and terms < _CHEAP_TERMS
@@ -141,13 +148,8 @@ class HitScorer:
                 rows = alike[start : start + step]
                 masks = subsets.features[rows], subsets.instances[rows]
                 won = self._neighbors.vote(*masks, int(n_neighbors))[0] == self._truth
-                hits[rows] = (won * self._balanced_worth if balanced else won).sum(axis=1)
+                hits[rows] = (won * self._weights if balanced else won).sum(axis=1)
         return hits
-
-    @cached_property
-    def _balanced_worth(self) -> np.ndarray:
-        _, classes, sizes = np.unique(self._truth, return_inverse=True, return_counts=True)
-        return (self.n_scored / len(sizes) / sizes)[classes]
 
 
 class LinearScorer(HitScorer):

@@ -6,6 +6,7 @@ import numpy as np
 
 from evosel import Problem, Run, check_count, check_rate
 from evosel_plugins.arena import mask_of, sample_rows
+from evosel_plugins.fitnesses import hit_weights
 from evosel_plugins.margin import Margin
 from evosel_plugins.relief import ranking
 
@@ -108,13 +109,14 @@ class SwapInstances:
             return genomes
         arena, subsets = margin.arena(problem), problem.decode(genomes)
         allowance = (run.evaluations_left - len(genomes)) / max(len(genomes), 1)
+        weights = hit_weights(arena.truth, margin.balanced)
         favorites = np.logical_or.reduce(subsets.instances)
         for features, instances in zip(subsets.features, subsets.instances, strict=True):
             kept = np.flatnonzero(instances)
             offers = int(min(self.offers + len(kept), (allowance - 1) * max(len(kept), 1)))
             if offers < 0 or not (len(kept) and features.any()):
                 continue
-            chosen, tried = arena.improve(features, kept, price, offers, rng, favorites)
+            chosen, tried = arena.improve(features, kept, weights, price, offers, rng, favorites)
             instances[:] = mask_of(chosen, len(instances))
             run.evaluations += 1 + tried // len(kept)
         return problem.layout.encode(subsets)

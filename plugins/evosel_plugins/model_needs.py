@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from evosel import Problem, Subsets, check_weight
+from evosel import Problem, SubsetModel, Subsets, check_flag, check_weight
 from evosel_plugins.arena import mask_of, sample_rows
 from evosel_plugins.pilot import (
     Fold,
@@ -36,14 +36,17 @@ class ModelNeeds:
 
     Attributes:
         size_price: the points of accuracy that a table ten times smaller is worth.
+        balanced: whether each class counts as much as any other.
         estimator: the classifier; None is the `estimator` given to `select`.
     """
 
     size_price: float = 1.0
+    balanced: bool = False
     estimator: Any = None
 
     def __post_init__(self) -> None:
         check_weight("size_price", self.size_price)
+        check_flag("balanced", self.balanced)
 
     def bind(self, problem: Problem) -> "NeedsScorer":
         if (labels := problem.labels) is None:
@@ -53,12 +56,13 @@ class ModelNeeds:
         count = folds_to_hold_out(_SCORED_ROWS, problem, _MOST_SCORED_FOLDS)
         folds = list(itertools.islice(splits(problem, rng), count + 1))
         folds.sort(key=lambda fold: len(np.unique(labels[fold[0]])) < 2)  # models refuse those
-        wrapper = Wrapper(self.estimator, "accuracy", cv=folds[:count], drop_early=False)
+        scoring = "balanced_accuracy" if self.balanced else "accuracy"
+        wrapper = Wrapper(self.estimator, scoring, cv=folds[:count], drop_early=False)
         return NeedsScorer(wrapper, problem, self.size_price)
 
     def plan(self, problem: Problem) -> Plan:
         """How many columns and rows inner validation would keep."""
-        if (key := (ModelNeeds, self.size_price)) not in problem.scratch:
+        if (key := (ModelNeeds, self.size_price, self.balanced)) not in problem.scratch:
             _ = problem.scored_labels  # refuses a regression
             most = problem.limits.max_instances
             fewest = _FEWEST_ROWS_A_CLASS * len(problem.classes)
@@ -70,6 +74,7 @@ class ModelNeeds:
                 len(shares),
                 self.size_price,
                 folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
+                balanced=self.balanced,
                 stride=2,  # each try is a fit
                 caution=1.0,
             )
@@ -94,7 +99,7 @@ class _Samples:
         from evosel_plugins.wrapper_models import FoldModels  # imports much of scikit-learn
 
         self._models = FoldModels(estimator, "accuracy", [(fold.train, fold.held_out)], problem)
-        self._n_instances, limits = problem.n_instances, problem.limits
+        self._estimator, self._problem, limits = estimator, problem, problem.limits
         most, per_class = min(len(fold.train), limits.max_instances), max(limits.min_per_class, 5)
         self._samples = [
             sample_rows(problem.labels, fold.train, int(share * most), fold.rng, per_class)
@@ -105,5 +110,15 @@ class _Samples:
         self, features: np.ndarray, rungs: Sequence[int]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for rung in rungs:
-            instances = mask_of(self._samples[rung], self._n_instances)
-            yield self._models.hits(0, features, instances), self._samples[rung]
+            instances = mask_of(self._samples[rung], self._problem.n_instances)
+            hits = self._models.hits(0, features, instances)
+            if not (rung or hits.any()) and features.all():
+                self._try_whole_table()
+            yield hits, self._samples[rung]
+
+    def _try_whole_table(self) -> None:
+        """Raise the model's own error, or the columns that it cannot read would go unremarked."""
+        problem = self._problem
+        model = problem.estimator if self._estimator is None else self._estimator
+        whole = SubsetModel(problem.X, problem.y, estimator=model, fit_params=problem.fit_params)
+        whole.predict(problem.X)

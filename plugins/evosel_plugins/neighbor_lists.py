@@ -35,6 +35,7 @@ class _Lists(NamedTuple):
     distances: np.ndarray  # (pool, queries)
     labels: np.ndarray
     truth: np.ndarray  # the queries' labels
+    weights: np.ndarray  # what each query's hit counts for
     near: np.ndarray  # (4, queries): the distances to two friends, then to two enemies
     who: np.ndarray  # and those rows
     hit: np.ndarray  # each query's soft hit
@@ -48,6 +49,7 @@ def descend(
     distances: np.ndarray,
     labels: np.ndarray,
     truth: np.ndarray,
+    weights: np.ndarray,
     kept: np.ndarray,
     order: np.ndarray,
     price: float,
@@ -56,14 +58,15 @@ def descend(
 ) -> np.ndarray:
     """Visit a pool's rows in `order`, and make each drop, addition or swap that pays.
 
-    It pays if it raises the queries' soft hits less `price` a kept row. No move takes a class
-    below `per_class` rows, or the total above `most`. Returns the new mask over the pool.
+    It pays if it raises the queries' weighted soft hits less `price` a kept row. No move takes a
+    class below `per_class` rows, or the total above `most`. Returns the new mask over the pool.
     """
     pool, queries = distances.shape
     lists = _Lists(
         distances,
         labels.astype(np.int32),
         truth.astype(np.int32),
+        weights.astype(np.float32),
         np.full((4, queries), FAR),
         np.full((4, queries), pool, np.uint32),
         np.full(queries, _HALF),
@@ -142,7 +145,7 @@ def _gain(lists: _Lists, row: int) -> np.float32:
         friend, enemy = lists.near[_FRIEND, query], lists.near[_ENEMY, query]
         friend = distance if is_friend & (distance < friend) else friend
         enemy = distance if (not is_friend) & (distance < enemy) else enemy
-        total += _soft_hit(friend, enemy) - lists.hit[query]
+        total += lists.weights[query] * (_soft_hit(friend, enemy) - lists.hit[query])
     return total
 
 
@@ -159,7 +162,7 @@ def _price_swaps(lists: _Lists, row: int) -> int:
         distance = lists.distances[row, query]
         # Seen from the row's side. Exchanging friend and enemy mirrors a soft hit, hence the sign.
         own = _FRIEND if lists.truth[query] == label else _ENEMY
-        other, sign = _ENEMY - own, 1 - own
+        other, sign = _ENEMY - own, (1 - own) * lists.weights[query]
         first, rival, next_rival = near[own, query], near[other, query], near[other + 1, query]
         rise = _soft_hit(distance, rival) - _soft_hit(first, rival) if distance < first else 0.0
         relief = _soft_hit(distance, rival) - _soft_hit(near[own + 1, query], rival)
@@ -221,5 +224,6 @@ def _book(lists: _Lists, query: _Index, sign: float) -> None:
     near, who = lists.near, lists.who
     friend, enemy = near[_FRIEND, query], near[_ENEMY, query]
     hit = lists.hit[query] = _soft_hit(friend, enemy)
+    sign *= lists.weights[query]
     lists.worth[who[_FRIEND, query]] += sign * (hit - _soft_hit(near[_FRIEND + 1, query], enemy))
     lists.worth[who[_ENEMY, query]] += sign * (hit - _soft_hit(friend, near[_ENEMY + 1, query]))

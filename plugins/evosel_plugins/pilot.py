@@ -13,6 +13,7 @@ import numpy as np
 
 from evosel import Problem, Subsets
 from evosel_plugins.arena import Arena, mask_of
+from evosel_plugins.fitnesses import hit_weights
 from evosel_plugins.relief import eliminate, is_measurable, stage_sizes
 
 _FOLDS = 5
@@ -67,6 +68,8 @@ def race(
     n_rungs: int,
     size_price: float,
     n_folds: int,
+    *,
+    balanced: bool = False,
     stride: int = 1,
     caution: float = 0.0,
 ) -> Plan:
@@ -87,9 +90,11 @@ def race(
         truth = np.append(truth, problem.labels[fold.held_out])
         hits = np.array([np.concatenate(entry.hits) for entry in entries], float)
         cells = np.array([entry.size * np.mean(entry.shares) for entry in entries]) / sizes[0]
+        affordable = _affordable(hits, truth, size_price, problem)[:, int(balanced) :].all(axis=1)
+        hits *= hit_weights(truth, balanced)
         doubt = caution * _errors(hits, 0, problem.n_instances)
         worth = 100 * hits.mean(axis=1) - doubt - size_price * decades(cells)
-        leader = np.where(_affordable(hits, truth, size_price, problem), worth, -np.inf).argmax()
+        leader = np.where(affordable, worth, -np.inf).argmax()
         # Two disagreements are assumed, since a few rows without any prove little.
         hopeful = worth[leader] - worth <= _DROP_AT * _errors(hits, leader, problem.n_instances, 2)
         winner, alive = entries[leader], list(itertools.compress(entries, hopeful))
@@ -164,7 +169,8 @@ def _affordable(
 ) -> np.ndarray:
     """Which entries lose no more against the first, the whole table, than any size is worth.
 
-    Balanced accuracy is held to that too, or the cheapest saving would be to give up rare classes.
+    One column is for accuracy and one for balanced accuracy, without which the cheapest saving
+    would be to give up rare classes.
     """
     accuracy = hits.mean(axis=1)
     error = np.sqrt(accuracy[0] * (1 - accuracy[0]) / problem.n_instances)
@@ -175,7 +181,7 @@ def _affordable(
     balanced_error = np.sqrt(np.sum(recall * (1 - recall) / distinct)) / len(classes)
     scores = np.column_stack((accuracy, (correct / counts).mean(axis=1)))
     most_loss = np.maximum(_MOST_LOSS_ERRORS * np.array([error, balanced_error]), _MOST_LOSS_SHARE)
-    return (scores[0] - scores <= size_price * most_loss).all(axis=1)
+    return scores[0] - scores <= size_price * most_loss
 
 
 def _prefixes(problem: Problem, fold: Fold, sizes: list[int]) -> Iterator[tuple[int, np.ndarray]]:
