@@ -58,7 +58,8 @@ class WrapperScorer:
 
         self._models = models = FoldModels(wrapper.estimator, wrapper.scoring, wrapper.cv, problem)
         self.releases_gil = FoldNeighbors.suits(models, problem)
-        self._score = FoldNeighbors(models, problem).score if self.releases_gil else models.score
+        self._kernel = FoldNeighbors(models, problem) if self.releases_gil else None
+        self._score = (self._kernel or models).score
         self._n_folds = len(models.folds)
         self._per_cell = wrapper.penalty / (problem.n_features * problem.n_instances)
         self._pilots = _pilots(problem) if wrapper.drop_early and self._n_folds > 1 else None
@@ -87,11 +88,13 @@ class WrapperScorer:
         total = self._n_folds
         scores, sums = np.zeros((len(subsets), total)), np.zeros(len(subsets))
         margins = _STANDARD_ERRORS * noise + _DOUBT * np.maximum(needed - level, 0)
-        alive = np.arange(len(subsets))
+        alive, unsure = np.arange(len(subsets)), np.zeros(scores.shape, bool)
         for done, fold in enumerate(order, start=1):
-            scores[alive, fold] = self._score(
-                fold, subsets.features[alive], subsets.instances[alive]
-            )
+            masks = subsets.features[alive], subsets.instances[alive]
+            if self._kernel:
+                scores[alive, fold], unsure[alive, fold] = self._kernel.guess(fold, *masks)
+            else:
+                scores[alive, fold] = self._score(fold, *masks)
             sums += scores[:, fold]
             if done == total:
                 break
@@ -101,6 +104,13 @@ class WrapperScorer:
             scores[alive[hope[alive] < needed[alive]], fold] = -np.inf
             if not len(alive := alive[hope[alive] >= needed[alive]]):
                 break
+        # Only the model knows how it breaks ties, and it is slow: ask it about survivors alone.
+        scores[unsure.any(axis=1) & (scores.mean(axis=1) < needed)] = -np.inf
+        unsure &= np.isfinite(scores).all(axis=1, keepdims=True)
+        for fold in np.flatnonzero(unsure.any(axis=0)).tolist():
+            rows = unsure[:, fold]
+            masks = subsets.features[rows], subsets.instances[rows]
+            scores[rows, fold] = self._models.score(fold, *masks)
         return scores.mean(axis=1)
 
     @cached_property

@@ -50,14 +50,21 @@ class FoldNeighbors:
 
     def score(self, fold: int, features: np.ndarray, instances: np.ndarray) -> np.ndarray:
         """The score of each pair of masks on that fold."""
-        neighbors, trains, truth = self._folds[fold]
-        kept = instances & trains
-        votes, unsure = neighbors.vote(features, kept, self._n_neighbors)
-        scores = self._models.count(votes == truth, fold)
-        unsure |= kept.sum(axis=1) < self._n_neighbors
+        scores, unsure = self.guess(fold, features, instances)
         if unsure.any():
             scores[unsure] = self._models.score(fold, features[unsure], instances[unsure])
         return scores
+
+    def guess(
+        self, fold: int, features: np.ndarray, instances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The scores by the kernel's rule for ties, and which of them the model may not share."""
+        neighbors, trains, truth = self._folds[fold]
+        kept = instances & trains
+        votes, tied = neighbors.vote(features, kept, self._n_neighbors)
+        return self._models.count(votes == truth, fold), tied | (
+            kept.sum(axis=1) < self._n_neighbors
+        )
 
 
 def _is_valid(model: KNeighborsClassifier) -> bool:
