@@ -163,7 +163,7 @@ def main():
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--peer-budget", nargs=2, type=int, default=[12, 10], metavar="N")
+    parser.add_argument("--peer-budget", nargs=2, type=int, default=[20, 20], metavar="N")
     parser.add_argument("--peer-file", type=Path, help="keeps the peer's slow runs, as JSON")
     options = parser.parse_args()
     named = ["sonar", "wdbc", "australian"] if options.data else ["wine", "breast_cancer"]

@@ -77,7 +77,7 @@ def against_pymoo(generations, repeats):
 
 
 def second_core(scale, repeats):
-    tall = make_classification(int(8000 * scale), 30, random_state=0)
+    tall = make_classification(int(10_000 * scale), 30, random_state=0)
     small = make_classification(int(1200 * scale), 30, random_state=0)
     tree = {"name": "wrapper", "estimator": DecisionTreeClassifier(), "cv": 3}
     prakash = evosel.Strategy.preset("prakash")
@@ -88,6 +88,10 @@ def second_core(scale, repeats):
             small,
             prakash.replace(fitness=tree, population_size=10, generations=10),
         ),
+        "the same, five times the population": (
+            small,
+            prakash.replace(fitness=tree, population_size=50, generations=5),
+        ),
     }
     print("\n| Job | ms a generation | n_jobs=2 against 1 |\n|---|---|---|")
     for name, ((X, y), strategy) in jobs.items():
@@ -96,16 +100,7 @@ def second_core(scale, repeats):
         for _ in range(repeats):
             for n_jobs, found in runs.items():
                 found.append(timed(evosel.select, X, y, strategy, random_state=0, n_jobs=n_jobs))
-        if (
-            len(
-                {
-                    result.instances.tobytes() + result.features.tobytes()
-                    for found in runs.values()
-                    for _, result in found
-                }
-            )
-            > 1
-        ):
+        if len({str(result.logbook) for found in runs.values() for _, result in found}) > 1:
             raise SystemExit(f"{name}: n_jobs changed the result")
         one, two = (min(seconds for seconds, _ in found) for found in runs.values())
         print(f"| {name} | {1000 * one / (strategy.generations + 1):.3g} | {one / two:.2f}x |")
@@ -120,4 +115,4 @@ if __name__ == "__main__":
         if options.only != "cores":
             against_pymoo(*((20, 1) if options.quick else (1000, 3)))
         if options.only != "pymoo":
-            second_core(*((0.1, 1) if options.quick else (1, 2)))
+            second_core(*((0.1, 1) if options.quick else (1, 3)))

@@ -98,7 +98,7 @@ def check_same_columns(X: Table, names: list[Any], what: str) -> None:
     """Refuse a table whose columns are not the training table's."""
     if X.shape[1] != len(names):
         raise ValueError(f"{what} has {X.shape[1]} columns, but training had {len(names)}")
-    if isinstance(X, pd.DataFrame) and names != list(range(len(names))):
+    if isinstance(X, pd.DataFrame) and names not in (column_names(X), list(range(len(names)))):
         for given, known in zip(column_names(X), names, strict=True):
             if str(given) != str(known) and given != known:  # NaN is a name too
                 raise ValueError(f"{what} has the column {given!r} where training had {known!r}")

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS
-from evosel.data.table import as_table
+from evosel.data.table import as_table, column_names
 from evosel.evolution.result import Result
 from evosel.evolution.run import Run
 from evosel.evolution.search import select
@@ -169,5 +169,8 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
         X = as_table(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
+        # scikit-learn goes over the names one by one, which takes most of a call on a wide table.
+        known = getattr(self, "feature_names_in_", None)
+        if known is None or column_names(X) != known.tolist():
+            validate_data(self, X, skip_check_array=True, reset=False)
         return X
