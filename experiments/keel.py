@@ -1,4 +1,4 @@
-"""The `chc` and `ssma` presets beside KEEL's published runs of the same algorithms.
+"""The `chc` and `ssma` presets beside recorded KEEL runs of the same algorithms.
 
     python experiments/keel.py --data FOLDER
 

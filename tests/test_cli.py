@@ -293,7 +293,8 @@ def test_help_loads_no_heavy_library():
         assert "Examples:" in run(*command, "--help").stdout
 
 
-def test_plugins_lists_parameters_and_packages():
+def test_plugins_lists_parameters_and_packages(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")  # summaries wrap to the terminal
     assert re.search(r"bit_flip  \[evosel\]\n.*flips.*\n +rate=", run("plugins", "mutation").stdout)
     listed = json.loads(run("plugins", "--json").stdout)["components"]
     assert [(entry["kind"], entry["name"]) for entry in listed] == [

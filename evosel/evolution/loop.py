@@ -95,11 +95,7 @@ def _record(run: Run, population: Population) -> None:
         population.fitness if population.objectives is None else population.objectives[:, 0].copy()
     )
     row["mean"] = sign * _mean_of_scored(scores)
-    row["gen"], row["evaluations"], row["repairs"] = (
-        run.generation,
-        int(run.evaluations),
-        run.repairs,
-    )
+    row.update(gen=run.generation, evaluations=int(run.evaluations), repairs=run.repairs)
     run.logbook.append(row)
     run.repairs = 0
 

@@ -23,6 +23,7 @@ def showing_progress() -> Iterator[Callable[[Run], None]]:
         bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
         miniters=0,
         smoothing=0,
+        postfix="setting up",
     ) as bar:
 
         def show(run: Run) -> None:

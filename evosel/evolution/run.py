@@ -16,6 +16,7 @@ from evosel.strategy.strategy import Strategy
 
 # The population, the parents, their children at each step, the decoded masks and the pool.
 _COPIES_OF_POPULATION = 8
+_LOG_COLUMNS = ("gen", "evaluations", "best", "features", "instances", "mean", "repairs")
 _PROBLEM_ARGUMENTS = ("validation", "groups", "estimator", "fit_params", "only")
 
 
@@ -88,15 +89,7 @@ class Run:
         self.best: Population | None = None
         self.state: dict[str, Any] = {}
         self.logbook = Logbook()
-        self.logbook.header = (
-            "gen",
-            "evaluations",
-            "best",
-            "features",
-            "instances",
-            "mean",
-            "repairs",
-        )
+        self.logbook.header = _LOG_COLUMNS
         self.generation = self.improved_at = self.repairs = 0
         self.evaluations: float = 0
         self.seconds = 0.0

@@ -79,33 +79,29 @@ def select(
         **limits,
     )
     watchers = [callbacks] if callable(callbacks) else list(callbacks)
-    changes = {}
-    if toolbox is None:
-        run = Run(X, y, strategy, random_state=random_state, n_jobs=n_jobs, **job)
-        build_toolbox(run)
-    else:
-        run = _run_of(toolbox, X, y, strategy, job)
-        run.seed = run.seed if random_state is None else as_seed(random_state)
-        run.evaluator.workers.use(run.n_jobs if n_jobs is None else n_jobs)
-        run.reset()
-        watchers.append(following_changes(toolbox.evosel))
-        changes = {
-            alias: getattr(toolbox, alias)
-            for alias in toolbox.evosel.registered
-            if toolbox.evosel.changed(alias)
-        }
-    first = starting_genomes(start, run.problem)
-    run.seconds = time.perf_counter() - began
-    if saved:
-        saved.attach(run, start=first, toolbox=changes)
-        watchers.insert(0, saved)
-
     with ExitStack() as stack:
-        stack.enter_context(run.evaluator.workers.session())
-        if progress:
+        if progress:  # before the set-up, which can take seconds
             from evosel.evolution.progress import showing_progress
 
             watchers.append(stack.enter_context(showing_progress()))
+        changes = {}
+        if toolbox is None:
+            run = Run(X, y, strategy, random_state=random_state, n_jobs=n_jobs, **job)
+            build_toolbox(run)
+        else:
+            run, border = _run_of(toolbox, X, y, strategy, job), toolbox.evosel
+            run.seed = run.seed if random_state is None else as_seed(random_state)
+            run.evaluator.workers.use(run.n_jobs if n_jobs is None else n_jobs)
+            run.reset()
+            watchers.append(following_changes(border))
+            changes = {a: getattr(toolbox, a) for a in border.registered if border.changed(a)}
+        first = starting_genomes(start, run.problem)
+        run.seconds = time.perf_counter() - began
+        if saved:
+            saved.attach(run, start=first, toolbox=changes)
+            watchers.insert(0, saved)
+
+        stack.enter_context(run.evaluator.workers.session())
         began = time.perf_counter() - run.seconds
         try:
             stopped = evolve(run, first, watchers)
