@@ -83,7 +83,7 @@ SAME = {
     "no last line end": CLEAN.rstrip(),
     "blank lines": "\n \n" + CLEAN.replace("\n", "\n\n  \n"),
     "rows of separators": ",,,,\n" + CLEAN.replace("yes\n", "yes\n,,,,\n") + " , ,,,\n",
-    "trailing separators": as_text(lineterminator=",\n"),
+    "trailing separators": as_text().replace("\n", ",\n"),
     "trailing separators on some rows": CLEAN.replace("yes\n", "yes,,\n"),
     "spaces": as_text([[f" {c} " for c in row] for row in ROWS], [f" {c} " for c in HEADER]),
     "no-break spaces": CLEAN.replace("o P", "o\xa0P", 1).replace("30", "30\xa0"),

@@ -139,7 +139,7 @@ class TextColumn:
                     self.cells[(other != dates).argmax()],
                     f"can be read with day and month either way round; give {flags}",
                 )
-        return self._expand(dates, np.datetime64("NaT"))
+        return self._expand(dates, np.datetime64("NaT", "s"))
 
     def _mostly(self, test: Callable[[str], bool]) -> bool:
         """Whether half of the cells pass, or half of the distinct ones."""
