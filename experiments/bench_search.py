@@ -100,7 +100,11 @@ def second_core(scale, repeats):
         for _ in range(repeats):
             for n_jobs, found in runs.items():
                 found.append(timed(evosel.select, X, y, strategy, random_state=0, n_jobs=n_jobs))
-        if len({str(result.logbook) for found in runs.values() for _, result in found}) > 1:
+        results = [result for found in runs.values() for _, result in found]
+        if (
+            len({(r.features.tobytes(), r.instances.tobytes(), str(r.logbook)) for r in results})
+            > 1
+        ):
             raise SystemExit(f"{name}: n_jobs changed the result")
         one, two = (min(seconds for seconds, _ in found) for found in runs.values())
         print(f"| {name} | {1000 * one / (strategy.generations + 1):.3g} | {one / two:.2f}x |")
