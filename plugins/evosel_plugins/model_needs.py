@@ -99,7 +99,7 @@ class _Samples:
         from evosel_plugins.wrapper_models import FoldModels  # imports much of scikit-learn
 
         self._models = FoldModels(estimator, "accuracy", [(fold.train, fold.held_out)], problem)
-        self._estimator, self._problem, limits = estimator, problem, problem.limits
+        self._problem, limits = problem, problem.limits
         most, per_class = min(len(fold.train), limits.max_instances), max(limits.min_per_class, 5)
         self._samples = [
             sample_rows(problem.labels, fold.train, int(share * most), fold.rng, per_class)
@@ -118,7 +118,6 @@ class _Samples:
 
     def _try_whole_table(self) -> None:
         """Raise the model's own error, or the columns that it cannot read would go unremarked."""
-        problem = self._problem
-        model = problem.estimator if self._estimator is None else self._estimator
+        problem, model = self._problem, self._models.model
         whole = SubsetModel(problem.X, problem.y, estimator=model, fit_params=problem.fit_params)
         whole.predict(problem.X)

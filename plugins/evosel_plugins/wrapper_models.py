@@ -39,17 +39,17 @@ class FoldModels:
     """The user's model, scorer and folds on one table.
 
     Attributes:
-        steps: the model, or the steps of its Pipeline.
+        model, steps: an unfitted copy of the model; and it, or the steps of its Pipeline.
         metric: "accuracy" or "balanced_accuracy" if that is the score, else None.
         bare: whether the model gets finite arrays, and with a `metric` class codes, for speed.
         train, test: the tables and targets that the folds' row numbers refer to.
     """
 
     def __init__(self, estimator: Any, scoring: Any, cv: Any, problem: Problem) -> None:
-        self._model = _checked_model(problem.estimator if estimator is None else estimator, problem)
-        self._scorer = check_scoring(self._model, scoring)
+        self.model = _checked_model(problem.estimator if estimator is None else estimator, problem)
+        self._scorer = check_scoring(self.model, scoring)
         self.folds = split(cv, problem)
-        self.steps = _steps(self._model)
+        self.steps = _steps(self.model)
         self.fit_params: dict[str, Any] = {}
         self._score_params: dict[str, Any] = {}
         for name, value in problem.fit_params.items():
@@ -57,11 +57,13 @@ class FoldModels:
             side[name.removeprefix(_FOR_SCORER)] = value
         counted = problem.labels is not None and not self._score_params
         self.metric = _counted_metric(scoring, self.steps[-1]) if counted else None
-        # A copy joins the columns that `read_csv` leaves apart, which makes every cut far quicker.
-        X = problem.X.copy() if isinstance(problem.X, pd.DataFrame) else problem.X
-        self.train, self.test = (X, problem.y), problem.validation or (X, problem.y)
+        self.train, self.test = (problem.X, problem.y), problem.validation or (problem.X, problem.y)
         self._order: Any = "F" if isinstance(problem.X, pd.DataFrame) else "C"
         self.bare = not callable(scoring) and _is_plain(self.steps) and self._strip(problem)
+        if isinstance(self.train[0], pd.DataFrame):
+            # A copy joins the columns that `read_csv` leaves apart, so every cut is far quicker.
+            self.train = problem.X.copy(), problem.y
+            self.test = problem.validation or self.train
         # Workers do not inherit scikit-learn's settings, such as metadata routing.
         self._config = get_config() | ({"assume_finite": True} if self.bare else {})
         self._shown: set[tuple[Any, ...]] = set()
@@ -111,7 +113,7 @@ class FoldModels:
         if not len(train):
             raise ValueError("the subset keeps no row of a training fold")
         with config_context(**self._config):
-            model = clone(self._model)
+            model = clone(self.model)
             parameters = take_parameters(self.fit_params, train, len(instances))
             model.fit(*self._cut(self.train, train, features), **parameters)
             yield model, *self._cut(self.test, test, features)
