@@ -18,7 +18,7 @@ from evosel.fingerprint import fingerprint
 from evosel.strategy.hookspecs import HOOKS
 from evosel.strategy.parameters import suggest
 from evosel.strategy.registry import components, load_dataset
-from evosel.strategy.slots import make
+from evosel.strategy.slots import HALVES, make
 from evosel.strategy.strategy import Strategy
 
 _SIZE = 12
@@ -116,7 +116,7 @@ def _exercise(kind: str, strategy: Strategy, data: Any, require: Callable[..., N
         require(fingerprint([_arrays(one) for one in inputs]) == before, "changed its input")
         return _arrays(output)
 
-    for called in ("mating", "survival") if kind == "selection" else calls.keys() & {kind}:
+    for called in HALVES if kind == "selection" else calls.keys() & {kind}:
         made.append(watched(getattr(toolbox, BATCH_ALIASES[called]), *calls[called]))
     if kind in ("encoding", "fitness"):
         subsets = run.problem.decode(genomes)

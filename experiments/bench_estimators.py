@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from paper_data import labelled
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -38,8 +39,7 @@ def load(name, folder):
     if folder is None:
         X, y = evosel.load_dataset(name)
     else:
-        X = pd.read_csv(next(folder.glob(f"{name}.csv*"))).drop(columns="split", errors="ignore")
-        y = X.pop("class")
+        X, y = labelled(pd.read_csv(next(folder.glob(f"{name}.csv*"))))
     return np.array(X, float), pd.factorize(np.asarray(y), sort=True)[0]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from network import Network
 from paper_data import gaussians, labelled, read_sets, wavy_square
-from reporting import read_options, show, with_interval, with_spread
+from reporting import read_options, run_parts, show, with_interval, with_spread
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -239,10 +239,7 @@ def learning_curves(trials: dict[str, list[dict[str, Any]]]) -> Any:
 
 def main() -> None:
     options = read_options(__doc__, "ishibuchi", ("example", "table1", "networks", "claims"))
-    reproduction = Reproduction(options)
-    for part in options.parts:
-        getattr(reproduction, part)()
-    print(f"\nThe tables and figures are in {options.output}")
+    run_parts(Reproduction(options), options)
 
 
 if __name__ == "__main__":

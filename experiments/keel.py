@@ -10,16 +10,14 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from paper_data import labelled
 from sklearn.model_selection import StratifiedKFold
 
 import evosel
 
 
 def measure(strategy, table, seed):
-    X, y = (
-        table.drop(columns=["class", "split"], errors="ignore").to_numpy(),
-        table["class"].to_numpy(),
-    )
+    X, y = labelled(table)
     folds = []
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
         began = time.process_time()

@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from paper_data import labelled, read_sets
-from reporting import read_options, show, with_spread
+from reporting import read_options, run_parts, show, with_spread
 from scipy.stats import spearmanr
 from sklearn.model_selection import StratifiedKFold
 
@@ -227,10 +227,7 @@ def check_thirds(
 
 def main() -> None:
     options = read_options(__doc__, "prakash", ("table1", "table2", "figure1", "table3", "unseen"))
-    reproduction = Reproduction(options)
-    for part in options.parts:
-        getattr(reproduction, part)()
-    print(f"\nThe tables and figures are in {options.output}")
+    run_parts(Reproduction(options), options)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,13 @@ def read_options(description: str, name: str, parts: tuple[str, ...]) -> argpars
     return options
 
 
+def run_parts(reproduction: object, options: argparse.Namespace) -> None:
+    """Call the method for each part that was asked for."""
+    for part in options.parts:
+        getattr(reproduction, part)()
+    print(f"\nThe tables and figures are in {options.output}")
+
+
 def with_spread(values: npt.ArrayLike, scale: float = 1, digits: int = 1) -> str:
     """The mean and the standard deviation."""
     scaled = scale * np.asarray(values, float)

@@ -12,6 +12,7 @@ from evosel.evolution.outputs import checked
 from evosel.evolution.run import Run
 from evosel.evolution.workers import Parcel
 from evosel.strategy.parameters import supply
+from evosel.strategy.slots import HALVES
 
 BATCH_ALIASES = {
     "initialization": "initialize_batch",
@@ -28,7 +29,7 @@ def build_toolbox(run: Run) -> base.Toolbox:
     toolbox = base.Toolbox()
     strategy, scheme = run.strategy, run.strategy.selection
     for kind, alias in BATCH_ALIASES.items():
-        component = getattr(scheme if kind in ("mating", "survival") else strategy, kind)
+        component = getattr(scheme if kind in HALVES else strategy, kind)
         operator = _unchanged if component is None else _bind(kind, component, run)
         toolbox.register(alias, operator)
     toolbox.register("evaluate_batch", run.evaluator.__call__)

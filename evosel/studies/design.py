@@ -12,6 +12,7 @@ import numpy as np
 from evosel.evolution.run import Run
 from evosel.fingerprint import fingerprint
 from evosel.strategy.parameters import signature_of, suggest
+from evosel.strategy.slots import HALVES
 from evosel.strategy.strategy import SLOTS, STOPS, Strategy
 from evosel.studies.trial import SEARCH_OPTIONS, Recipe
 
@@ -225,9 +226,9 @@ def _is_same(value: Any, default: Any) -> bool:
 
 
 def _labelled(factor: str, levels: Any) -> dict[Any, Any]:
-    known = [*Strategy().get_params(deep=False), "mating", "survival", "strategy", *SEARCH_OPTIONS]
+    known = [*Strategy().get_params(deep=False), *HALVES, "strategy", *SEARCH_OPTIONS]
     root, inner, _ = str(factor).partition("__")
-    if root not in known or (inner and root not in (*SLOTS, "mating", "survival")):
+    if root not in known or (inner and root not in (*SLOTS, *HALVES)):
         raise ValueError(f"vary has the unknown factor {factor!r}.{suggest(factor, known)}")
     if isinstance(levels, str) or not isinstance(levels, Iterable):
         raise ValueError(f"vary.{factor} must be a list of levels, or a dict of labelled ones")

@@ -13,7 +13,7 @@ from evosel_plugins.relief import ranking
 
 @dataclass
 class PlannedStart:
-    """The best-ranked columns and a stratified sample of rows, as many as the fitness plans.
+    """As many best-ranked columns as the fitness plans, and the rows that its pilot chose.
 
     After the first genome, the number of columns varies by up to the share `spread`.
     """

@@ -128,7 +128,7 @@ class MarginScorer:
 
 
 class _Ladder:
-    """One fold's trial: all rows, then local search from one row a class, at falling prices."""
+    """One fold's trial: all rows, then local search from a sample of them, at rising prices."""
 
     def __init__(self, problem: Problem, fold: Fold, prices: list[float], balanced: bool) -> None:
         self._balanced = balanced
