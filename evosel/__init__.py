@@ -13,11 +13,11 @@ _MODULES = {
     "estimators.classifier": ["SubsetClassifier"],
     "estimators.model": ["SubsetModel", "seeded_clone"],
     "estimators.selectors": ["FeatureSelector", "InstanceSelector"],
-    "evolution.deap_operators": ["DeapOperator", "from_deap"],
+    "deap_bridge.operators": ["DeapOperator", "from_deap"],
     "evolution.evaluator": ["FitnessWarning"],
-    "evolution.result": ["Front", "Result"],
+    "results.result": ["Front", "Result"],
     "evolution.run": ["Run"],
-    "evolution.search": ["select"],
+    "search": ["select"],
     "kernels": ["count_correct"],
     "strategy.hookspecs": ["hookimpl"],
     "strategy.registry": [
@@ -43,15 +43,15 @@ if TYPE_CHECKING:
     from evosel.data.population import Population
     from evosel.data.problem import Problem
     from evosel.data.table import take, take_parameters
+    from evosel.deap_bridge.operators import DeapOperator, from_deap
     from evosel.estimators.classifier import SubsetClassifier
     from evosel.estimators.model import SubsetModel, seeded_clone
     from evosel.estimators.selectors import FeatureSelector, InstanceSelector
-    from evosel.evolution.deap_operators import DeapOperator, from_deap
     from evosel.evolution.evaluator import FitnessWarning
-    from evosel.evolution.result import Front, Result
     from evosel.evolution.run import Run
-    from evosel.evolution.search import select
     from evosel.kernels import count_correct
+    from evosel.results.result import Front, Result
+    from evosel.search import select
     from evosel.strategy.hookspecs import hookimpl
     from evosel.strategy.registry import (
         Component,

@@ -16,10 +16,10 @@ from evosel.evolution.run import Run
 from evosel.evolution.toolbox import BATCH_ALIASES, build_toolbox
 from evosel.fingerprint import fingerprint
 from evosel.strategy.hookspecs import HOOKS
-from evosel.strategy.parameters import suggest
 from evosel.strategy.registry import components, load_dataset
 from evosel.strategy.slots import HALVES, make
 from evosel.strategy.strategy import Strategy
+from evosel.text import suggest
 
 _SIZE = 12
 

@@ -1,6 +1,10 @@
-"""Users' text, made safe to show."""
+"""Users' text made safe to show, and hints about misspelt names."""
 
+import difflib
 import unicodedata
+from collections.abc import Iterable
+
+_MOST_LISTED = 30
 
 # Control codes, line breaks, lone surrogates, and the marks that reverse the direction of a line.
 _CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
@@ -18,3 +22,13 @@ def printable(value: object) -> str:
         else char
         for char in text
     )
+
+
+def suggest(name: object, known: Iterable[object]) -> str:
+    """The end of a message about an unknown name: the near names, then all if they are few."""
+    names = sorted(map(str, known))
+    near = difflib.get_close_matches(str(name), names)
+    hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+    if len(names) > _MOST_LISTED:
+        return hint
+    return f"{hint} Choose from: {', '.join(map(printable, names)) or '(none)'}"

@@ -15,7 +15,7 @@ from evosel import plots
 
 @pytest.fixture
 def experiment(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "experiments")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
     return importlib.import_module
 
 
@@ -32,7 +32,7 @@ def run_quickly(experiment, monkeypatch, capsys, tmp_path):
 
 
 def test_the_network_steps_down_the_numerical_gradient(experiment):
-    network, rng = experiment("network"), np.random.default_rng(0)
+    network, rng = experiment("experiments.papers.network"), np.random.default_rng(0)
     X, target = rng.random((1, 4)), np.array([[0.0, 1.0, 0.0]])
     weights = rng.normal(size=(2, 5)), rng.normal(size=(3, 3))
 
@@ -55,12 +55,19 @@ def test_the_network_steps_down_the_numerical_gradient(experiment):
 
 def test_the_network_learns_exclusive_or(experiment):
     X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), list("abba")
-    assert experiment("network").Network(random_state=0).fit(X, y).predict(X).tolist() == y
+    assert (
+        experiment("experiments.papers.network")
+        .Network(random_state=0)
+        .fit(X, y)
+        .predict(X)
+        .tolist()
+        == y
+    )
 
 
 @pytest.mark.parametrize("deviation", [0.4, 0.6])
 def test_the_gaussian_sets_have_their_bayes_accuracy(experiment, deviation):
-    gaussians, rng = experiment("paper_data").gaussians, np.random.default_rng(0)
+    gaussians, rng = experiment("experiments.papers.data").gaussians, np.random.default_rng(0)
     X, y = gaussians(40_000, deviation, False, rng)
     bayes = norm.cdf(0.5**0.5 / deviation)
     assert np.mean((X[:, 0] > X[:, 1]) == y) == pytest.approx(bayes, abs=0.005)
@@ -78,7 +85,7 @@ def test_iris_and_wine_come_near_table_1():
 
 
 def test_ishibuchi_quickly(run_quickly, tmp_path):
-    printed = run_quickly("ishibuchi")
+    printed = run_quickly("experiments.papers.ishibuchi")
     assert "Skipped appendicitis" in printed and "Skipped cancer" in printed
     for table in "table1", "table2", "table3", "equation7", "roulette":
         assert {"I, second reading", "wine"} < set(pd.read_csv(tmp_path / f"{table}.csv")["set"])
@@ -90,7 +97,7 @@ def test_prakash_quickly_with_one_file(run_quickly, tmp_path):
     sonar = pd.DataFrame(rng.normal(labels[:, None], 2, (40, 6)), columns=list("abcdef"))
     sonar["split"], sonar["class"] = np.repeat(["train", "test"], 20), labels
     sonar.to_csv(tmp_path / "sonar.csv", index=False)
-    printed = run_quickly("prakash", "--data", str(tmp_path))
+    printed = run_quickly("experiments.papers.prakash", "--data", str(tmp_path))
     assert all(f"Skipped {name}" in printed for name in ("five-class and fossil", "8OX", "vowel"))
     table = pd.read_csv(tmp_path / "table2.csv", index_col="set")
     assert table["accuracy: ours"]["iris"] == "96.0 -> 96.0"
@@ -99,20 +106,20 @@ def test_prakash_quickly_with_one_file(run_quickly, tmp_path):
 
 
 def test_the_ablation_quickly(run_quickly, tmp_path):
-    assert "Skipped sonar.csv" in run_quickly("ablation")
+    assert "Skipped sonar.csv" in run_quickly("experiments.ablations.operators")
     factors = pd.read_csv(tmp_path / "papers.csv")["factor"].tolist()
     assert factors == ["selection", "crossover", "mutation", "fitness"]
     assert "improvement" in pd.read_csv(tmp_path / "auto.csv")["factor"].tolist()
 
 
 def test_the_suite_quickly(run_quickly, tmp_path):
-    run_quickly("suite", "auto", "edited", "ishibuchi")
+    run_quickly("experiments.benchmarks.suite", "auto", "edited", "ishibuchi")
     methods = pd.read_csv(tmp_path / "methods.csv", index_col="method")
     assert set(methods.index) == {"auto", "edited", "ishibuchi", "random subset"}
     assert methods["median cells %"]["auto"] < methods["median cells %"]["edited"]
 
 
 def test_the_study_benchmark_quickly(run_quickly, tmp_path):
-    run_quickly("bench_studies", "speedup", "alarms")
+    run_quickly("experiments.benchmarks.studies", "speedup", "alarms")
     assert pd.read_csv(tmp_path / "speedup.csv")["same rows"].tolist() == ["-", "True", "True"]
     assert pd.read_csv(tmp_path / "alarms.csv")["test"].tolist() == ["corrected t", "Wilcoxon"]

@@ -14,7 +14,7 @@ from evosel.data.table import as_column
 from evosel.files import FileTable, read_table, write_frame, write_subset
 from evosel.files.names import find_column, find_columns
 from evosel.strategy import plain
-from evosel.strategy.parameters import suggest
+from evosel.text import suggest
 
 
 @dataclass

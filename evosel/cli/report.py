@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evosel.cli.inputs import Data
-from evosel.evolution.result import Result
+from evosel.results.result import Result
 from evosel.text import printable
 
 if TYPE_CHECKING:

@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS
 from evosel.data.table import as_table, column_names
-from evosel.evolution.result import Result
 from evosel.evolution.run import Run
-from evosel.evolution.search import select
-from evosel.strategy.parameters import split_changes
+from evosel.parameters import split_changes
+from evosel.results.result import Result
+from evosel.search import select
 from evosel.strategy.strategy import Strategy
 
 Params = dict[str, Any]

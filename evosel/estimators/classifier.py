@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from evosel.estimators.base import FeatureLimits, InstanceLimits, Params, Searcher
 from evosel.estimators.model import SubsetModel
-from evosel.evolution.result import Result
+from evosel.results.result import Result
 from evosel.strategy.strategy import Strategy
 
 

@@ -15,8 +15,8 @@ from evosel.data.table import (
     take,
     take_parameters,
 )
-from evosel.evolution.result import Result
 from evosel.kernels import Neighbors
+from evosel.results.result import Result
 
 
 class SubsetModel:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evosel.data.table import column_names, take
 from evosel.estimators.base import FeatureLimits, InstanceLimits, Params, Searcher
-from evosel.evolution.result import Result
+from evosel.results.result import Result
 from evosel.strategy.registry import registered_as
 from evosel.strategy.strategy import Strategy
 

@@ -11,7 +11,7 @@ import numpy as np
 from evosel.data.layout import Subsets
 from evosel.data.problem import Problem
 from evosel.evolution.workers import Workers
-from evosel.strategy.parameters import signature_of
+from evosel.parameters import signature_of
 
 _CACHE_SIZE = 100_000
 _LONGEST_KEY_BYTES = 128

@@ -11,7 +11,7 @@ from evosel.data.population import Population
 from evosel.data.problem import Problem
 from evosel.evolution.evaluator import Evaluator
 from evosel.memory import check_memory
-from evosel.strategy.parameters import supply
+from evosel.parameters import supply
 from evosel.strategy.strategy import Strategy
 
 # The population, the parents, their children at each step, the decoded masks and the pool.

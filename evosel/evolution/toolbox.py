@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from deap import base
 
-from evosel.evolution.individuals import Individual, to_genomes, to_individuals, to_population
+from evosel.deap_bridge.individuals import Individual, to_genomes, to_individuals, to_population
 from evosel.evolution.outputs import checked
 from evosel.evolution.run import Run
 from evosel.evolution.workers import Parcel
-from evosel.strategy.parameters import supply
+from evosel.parameters import supply
 from evosel.strategy.slots import HALVES
 
 BATCH_ALIASES = {

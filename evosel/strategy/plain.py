@@ -16,9 +16,10 @@ import numpy as np
 import tomli_w
 
 from evosel.atomic import write_atomically
-from evosel.strategy.parameters import parameters_of, signature_of, suggest
+from evosel.parameters import parameters_of, signature_of
 from evosel.strategy.registry import registered_as
 from evosel.strategy.slots import HALVES, Scheme
+from evosel.text import suggest
 
 FORMAT = 1
 

@@ -12,9 +12,10 @@ from typing import Any
 
 import pluggy
 
+from evosel.parameters import REQUIRED, signature_of
 from evosel.strategy import hookspecs
 from evosel.strategy.hookspecs import HOOKS
-from evosel.strategy.parameters import REQUIRED, signature_of, suggest
+from evosel.text import suggest
 
 DISABLE_VARIABLE = "EVOSEL_DISABLE_PLUGINS"
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evosel.strategy.parameters import REQUIRED, signature_of, suggest, with_parameters
+from evosel.parameters import REQUIRED, signature_of, with_parameters
 from evosel.strategy.registry import lookup
+from evosel.text import suggest
 
 HALVES = ("mating", "survival")
 OPTIONAL_SLOTS = ("crossover", "mutation", "improvement", "adaptation")

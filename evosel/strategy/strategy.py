@@ -9,15 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from evosel.checks import check_count, check_flag, check_weight
 from evosel.data.space import SCALINGS
+from evosel.parameters import nested_parameters, parameters_of, split_changes, with_parameters
 from evosel.strategy import plain
-from evosel.strategy.parameters import (
-    nested_parameters,
-    parameters_of,
-    split_changes,
-    suggest,
-    with_parameters,
-)
 from evosel.strategy.slots import HALVES, Scheme, make
+from evosel.text import suggest
 
 if TYPE_CHECKING:
     from deap.base import Toolbox

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from evosel.checks import check_count, check_weight
-from evosel.evolution.result import library_versions, plugin_versions
 from evosel.evolution.run import as_seed
 from evosel.fingerprint import fingerprint
+from evosel.results.result import library_versions, plugin_versions
 from evosel.studies.budget import Budget, budget_for
 from evosel.studies.datasets import Dataset, load_datasets
 from evosel.studies.design import Design

@@ -10,8 +10,8 @@ from scipy import sparse
 from evosel.data.limits import find_columns
 from evosel.data.problem import Problem
 from evosel.data.table import as_column, as_table, check_same_columns, column_names
-from evosel.evolution.result import Result
-from evosel.evolution.search import select
+from evosel.results.result import Result
+from evosel.search import select
 from evosel.strategy.strategy import Strategy
 
 Part = tuple[Any, Any]

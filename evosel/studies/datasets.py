@@ -14,10 +14,11 @@ import pandas as pd
 
 from evosel.checks import check_count
 from evosel.data.table import column_names
-from evosel.strategy.parameters import signature_of, suggest
+from evosel.parameters import signature_of
 from evosel.strategy.registry import components, load_dataset, lookup
 from evosel.studies import splits
 from evosel.studies.trial import Labelled
+from evosel.text import suggest
 
 _DEFAULT_REPEATS = 10
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from evosel.evolution.run import Run
 from evosel.fingerprint import fingerprint
-from evosel.strategy.parameters import signature_of, suggest
+from evosel.parameters import signature_of
 from evosel.strategy.slots import HALVES
 from evosel.strategy.strategy import SLOTS, STOPS, Strategy
 from evosel.studies.trial import SEARCH_OPTIONS, Recipe
+from evosel.text import suggest
 
 DESIGNS = ("factorial", "one_at_a_time")
 BASELINES = ("no_selection", "random_search")

@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+from evosel.parameters import signature_of
 from evosel.strategy import plain
-from evosel.strategy.parameters import signature_of, suggest
 from evosel.studies.ablation import ablate
 from evosel.studies.datasets import is_registered
 from evosel.studies.study import Study
 from evosel.studies.trial import SEARCH_OPTIONS
+from evosel.text import suggest
 
 FORMAT = 1
 # The command line's words for the same things.

@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from evosel.evolution.result import Result
+from evosel.results.result import Result
 from evosel.studies.design import label_of
 from evosel.studies.splits import Split
 from evosel.studies.trial import Labelled, Recipe, Trial, balanced_accuracy, run_trial

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from evosel.strategy.parameters import suggest
 from evosel.studies import report, statistics
 from evosel.studies.budget import Budget
 from evosel.studies.datasets import Dataset
 from evosel.studies.design import Contrast, Design
 from evosel.studies.records import Job, Record
+from evosel.text import suggest
 
 if TYPE_CHECKING:
     from evosel.studies.plots import Plots

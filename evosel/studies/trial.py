@@ -12,11 +12,11 @@ from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS
 from evosel.data.problem import Problem
 from evosel.data.table import as_column, as_table, encode_classes, take, take_parameters
 from evosel.estimators.model import SubsetModel
-from evosel.evolution.result import Result
-from evosel.evolution.search import select
-from evosel.strategy.parameters import suggest
+from evosel.results.result import Result
+from evosel.search import select
 from evosel.strategy.strategy import Strategy
 from evosel.studies.splits import Split
+from evosel.text import suggest
 
 _LIMITS = FEATURE_LIMITS + INSTANCE_LIMITS
 SEARCH_OPTIONS = ("estimator", "fit_params", "only", *_LIMITS)

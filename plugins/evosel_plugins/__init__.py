@@ -1,14 +1,11 @@
 """evosel's built-in components, for use as objects. Their names come from `hooks`."""
 
-from evosel_plugins.auto import SuitTable
-from evosel_plugins.crossovers import (
-    HalfUniformCrossover,
-    OnePointCrossover,
-    TwoPointCrossover,
-    UniformCrossover,
-)
-from evosel_plugins.encodings import Both, Features, Instances
-from evosel_plugins.fitnesses import (
+from evosel_plugins.algorithms.chc import Cataclysm, IncestPrevention, RestartingTruncation
+from evosel_plugins.algorithms.ssma import PruneInstances
+from evosel_plugins.auto.adaptation import SuitTable
+from evosel_plugins.auto.guided import PlannedStart, RankedExchange, SwapInstances
+from evosel_plugins.auto.margin import Margin
+from evosel_plugins.fitnesses.neighbors import (
     Accuracy,
     AccuracyReduction,
     HitScorer,
@@ -16,14 +13,17 @@ from evosel_plugins.fitnesses import (
     ThreeObjectives,
     WeightedFitness,
 )
-from evosel_plugins.guided import PlannedStart, RankedExchange, SwapInstances
-from evosel_plugins.initializations import RandomBits
-from evosel_plugins.margin import Margin
-from evosel_plugins.matings import RandomPairs, Roulette, StochasticRemainder, Tournament
-from evosel_plugins.model_needs import ModelNeeds
-from evosel_plugins.mutations import BiasedMutation, BitFlip, Resample
-from evosel_plugins.pruning import PruneInstances
-from evosel_plugins.restarts import Cataclysm, IncestPrevention, RestartingTruncation
-from evosel_plugins.survivals import DistinctTruncation, Elitism, Truncation
-from evosel_plugins.wrapper import Wrapper
-from evosel_plugins.wrapper_search import AddDrop, VariedSizes
+from evosel_plugins.models.needs import ModelNeeds
+from evosel_plugins.models.operators import AddDrop, VariedSizes
+from evosel_plugins.models.wrapper import Wrapper
+from evosel_plugins.operators.crossovers import (
+    HalfUniformCrossover,
+    OnePointCrossover,
+    TwoPointCrossover,
+    UniformCrossover,
+)
+from evosel_plugins.operators.encodings import Both, Features, Instances
+from evosel_plugins.operators.initializations import RandomBits
+from evosel_plugins.operators.matings import RandomPairs, Roulette, StochasticRemainder, Tournament
+from evosel_plugins.operators.mutations import BiasedMutation, BitFlip, Resample
+from evosel_plugins.operators.survivals import DistinctTruncation, Elitism, Truncation

@@ -3,26 +3,19 @@
 from typing import Any
 
 from evosel import DeapOperator, hookimpl
-from evosel_plugins import (
-    auto,
+from evosel_plugins import datasets, presets
+from evosel_plugins.algorithms import chc, exhaustive, ssma
+from evosel_plugins.auto import adaptation, guided, margin
+from evosel_plugins.fitnesses import neighbors
+from evosel_plugins.models import needs, operators, wrapper
+from evosel_plugins.operators import (
     crossovers,
-    datasets,
     encodings,
-    exhaustive,
-    fitnesses,
-    guided,
     initializations,
-    margin,
     matings,
-    model_needs,
     mutations,
-    presets,
-    pruning,
-    restarts,
     selections,
     survivals,
-    wrapper,
-    wrapper_search,
 )
 
 
@@ -39,7 +32,7 @@ def evosel_encodings() -> dict[str, Any]:
 def evosel_initializations() -> dict[str, Any]:
     return {
         "random": initializations.RandomBits,
-        "varied_sizes": wrapper_search.VariedSizes,
+        "varied_sizes": operators.VariedSizes,
         "enumerate": exhaustive.Enumerate,
         "planned": guided.PlannedStart,
     }
@@ -64,7 +57,7 @@ def evosel_matings() -> dict[str, Any]:
         "tournament": matings.Tournament,
         "roulette": matings.Roulette,
         "stochastic_remainder": matings.StochasticRemainder,
-        "incest_prevention": restarts.IncestPrevention,
+        "incest_prevention": chc.IncestPrevention,
         "deap": DeapOperator,
     }
 
@@ -75,7 +68,7 @@ def evosel_survivals() -> dict[str, Any]:
         "truncation": survivals.Truncation,
         "distinct_truncation": survivals.DistinctTruncation,
         "elitism": survivals.Elitism,
-        "restarting_truncation": restarts.RestartingTruncation,
+        "restarting_truncation": chc.RestartingTruncation,
         "deap": DeapOperator,
     }
 
@@ -97,8 +90,8 @@ def evosel_mutations() -> dict[str, Any]:
         "bit_flip": mutations.BitFlip,
         "biased": mutations.BiasedMutation,
         "resample": mutations.Resample,
-        "add_drop": wrapper_search.AddDrop,
-        "cataclysm": restarts.Cataclysm,
+        "add_drop": operators.AddDrop,
+        "cataclysm": chc.Cataclysm,
         "enumerate": exhaustive.Enumerate,
         "deap": DeapOperator,
         "ranked_exchange": guided.RankedExchange,
@@ -107,31 +100,31 @@ def evosel_mutations() -> dict[str, Any]:
 
 @hookimpl
 def evosel_improvements() -> dict[str, Any]:
-    return {"prune_instances": pruning.PruneInstances, "swap_instances": guided.SwapInstances}
+    return {"prune_instances": ssma.PruneInstances, "swap_instances": guided.SwapInstances}
 
 
 @hookimpl
 def evosel_fitnesses() -> dict[str, Any]:
     return {
-        "weighted": fitnesses.WeightedFitness,
-        "accuracy": fitnesses.Accuracy,
-        "accuracy_reduction": fitnesses.AccuracyReduction,
-        "three_objectives": fitnesses.ThreeObjectives,
+        "weighted": neighbors.WeightedFitness,
+        "accuracy": neighbors.Accuracy,
+        "accuracy_reduction": neighbors.AccuracyReduction,
+        "three_objectives": neighbors.ThreeObjectives,
         "wrapper": wrapper.Wrapper,
         "margin": margin.Margin,
-        "model_needs": model_needs.ModelNeeds,
+        "model_needs": needs.ModelNeeds,
     }
 
 
 @hookimpl
 def evosel_adaptations() -> dict[str, Any]:
-    return {"exhaust": exhaustive.Exhaust, "suit_table": auto.SuitTable}
+    return {"exhaust": exhaustive.Exhaust, "suit_table": adaptation.SuitTable}
 
 
 @hookimpl
 def evosel_presets() -> dict[str, Any]:
     return {
-        "auto": auto.auto,
+        "auto": adaptation.auto,
         "ishibuchi": presets.ishibuchi,
         "prakash": presets.prakash,
         "exhaustive": presets.exhaustive,

@@ -1,10 +1,14 @@
 """Strategies from the literature. A value marked "ours" is one that its source does not give."""
 
 from evosel import Strategy
-from evosel_plugins.crossovers import HalfUniformCrossover, OnePointCrossover, UniformCrossover
-from evosel_plugins.fitnesses import AccuracyReduction, WeightedFitness
-from evosel_plugins.mutations import BiasedMutation, BitFlip
-from evosel_plugins.restarts import Cataclysm
+from evosel_plugins.algorithms.chc import Cataclysm
+from evosel_plugins.fitnesses.neighbors import AccuracyReduction, WeightedFitness
+from evosel_plugins.operators.crossovers import (
+    HalfUniformCrossover,
+    OnePointCrossover,
+    UniformCrossover,
+)
+from evosel_plugins.operators.mutations import BiasedMutation, BitFlip
 
 
 def ishibuchi() -> Strategy:

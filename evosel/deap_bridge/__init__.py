@@ -1,0 +1,1 @@
+"""DEAP's individuals, operators and per-individual aliases, on evosel's batches."""

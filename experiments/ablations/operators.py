@@ -1,0 +1,105 @@
+"""The project's own ablation: the two papers' operators crossed, and auto without each part."""
+
+import argparse
+from typing import Any
+
+import evosel
+from experiments.reporting import read_options, show, with_interval
+
+BUNDLED = "iris", "wine", "breast_cancer"
+FILES = (
+    "australian.csv",
+    "bupa.csv",
+    "colon.csv.gz",
+    "glass.csv",
+    "heart.csv",
+    "hepatitis.csv",
+    "musk1.csv.gz",
+    "sonar.csv",
+    "vote.csv",
+)
+MEASURES = {
+    "test_accuracy": "held-out accuracy",
+    "search_accuracy": "search accuracy",
+    "feature_fraction": "features kept",
+    "instance_fraction": "instances kept",
+}
+
+
+def papers() -> dict[str, Any]:
+    """Each factor's first level is Ishibuchi et al.'s, and its second Prakash and Murty's."""
+    vary = {
+        "selection": {
+            "truncation": "random_pair_truncation",
+            "remainder": "stochastic_remainder_elitism",
+        },
+        "crossover": ["uniform", "one_point"],
+        # Both levels flip feature bits at 0.01, so that they differ in the bias alone.
+        "mutation": {"biased": "biased", "plain": "bit_flip"},
+        "fitness": ["weighted", "accuracy"],
+    }
+    return {"strategy": "ishibuchi", "vary": vary, "max_evaluations": 10_000}
+
+
+def auto() -> dict[str, Any]:
+    """Each part taken out, or replaced by the plainest that there is."""
+    vary = {
+        "initialization": ["random"],
+        "selection": ["random_pair_truncation"],
+        "crossover": [None],
+        "mutation": [None, "bit_flip"],
+        "improvement": [None],
+        "fitness": ["accuracy_reduction"],
+        "fitness__instance_price": [0.3],
+        "adaptation": [None],
+        "generations": [0],
+    }
+    return {"strategy": "auto", "vary": vary, "design": "one_at_a_time"}
+
+
+def data_sets(options: argparse.Namespace) -> list[Any]:
+    """The bundled sets, and the files that are there."""
+    found: list[Any] = list(BUNDLED[: 1 if options.quick else None])
+    for file in FILES:
+        if options.data is None or not (path := options.data / file).exists():
+            print(f"Skipped {file}: it is not in {options.data or 'a --data folder'}")
+        else:
+            ignored = ["split"] if "split" in evosel.files.read_table(path).X else []
+            found.append({"path": path, "target": "class", "ignore": ignored})
+    return found
+
+
+def effect_rows(study: evosel.Study) -> list[dict[str, Any]]:
+    """Every effect, and each interaction that is clear on some measure."""
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for method in study.effects, study.interactions:
+        tables = {name: method(metric) for metric, name in MEASURES.items()}
+        clear = sum(table["significant"] for table in tables.values())
+        for name, table in tables.items():
+            for _, row in (table if method == study.effects else table[clear > 0]).iterrows():
+                labels = {"factor": row["factor"], "level": row["level"]}
+                rows.setdefault(tuple(labels.values()), labels)[name] = with_interval(row)
+    return list(rows.values())
+
+
+def main() -> None:
+    parts = {"papers": papers, "auto": auto}
+    options = read_options(__doc__, "ablation", tuple(parts))
+    datasets = data_sets(options)
+    for part in options.parts:
+        settings = parts[part]() | {"cv": 5, "repeats": 2, "output": options.output / part}
+        if options.quick:
+            settings |= {"cv": 0.7, "repeats": 1, "max_evaluations": 60, "output": None}
+            settings["vary"].pop("generations", None)  # the budget now sets them
+        study = evosel.ablate(
+            **settings, datasets=datasets, random_state=0, n_jobs=options.jobs, progress=True
+        )
+        print(f"\n{study}")
+        title = "Effects in points, with 95% intervals; * is p < 0.05 after Holm's correction"
+        show(title, effect_rows(study), options.output / f"{part}.csv")
+        if len(study.failures):
+            raise SystemExit(f"{len(study.failures)} runs failed")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,298 @@
+"""`auto` beside 1-NN on all the data and beside its peers, on a folder of tables.
+
+    python -m experiments.benchmarks.suite --data FOLDER [PART ...] [--tables NAME ...]
+
+FOLDER/suite holds CSV files with the label in `class`; without it, scikit-learn's tables are used.
+Each is split by StratifiedKFold(5, shuffle=True): all five folds under 1,500 rows, else the first.
+Every table and part is saved on its own, and the report covers all that the output folder holds.
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from imblearn.under_sampling import CondensedNearestNeighbour, EditedNearestNeighbours
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
+
+import evosel
+from evosel import plots
+from experiments.reporting import show
+
+AUTO = evosel.Strategy.preset("auto")
+PRICES = (0, 3)
+# Past these sizes a peer would take minutes on a table, and is skipped.
+MOST_ROWS = {"condensed": 2000, "ishibuchi": 8000, "logistic": 10_000, "forest": 10_000}
+MOST_ISHIBUCHI_CELLS = 500_000
+
+
+def encoder():
+    text = make_column_selector(dtype_exclude="number")
+    return make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), text),
+        remainder=SimpleImputer(strategy="median", keep_empty_features=True),
+    )
+
+
+def model_for(X, *steps):
+    """The steps, behind an encoder if the table has text or gaps."""
+    plain = X.select_dtypes("number").notna().all().sum() == X.shape[1]
+    return make_pipeline(*([] if plain else [encoder()]), *steps)
+
+
+# A method takes the training table, and returns its `predict` and the shares of rows and columns.
+
+
+def whole(*steps):
+    return lambda X, y: (model_for(X, *steps).fit(X, y).predict, 1.0, 1.0)
+
+
+def selected(strategy, seed, *steps):
+    def method(X, y):
+        estimator = model_for(X, *steps) if steps else None
+        model = evosel.SubsetClassifier(estimator, strategy, random_state=seed).fit(X, y)
+        return model.predict, model.result_.instances.mean(), model.support_.mean()
+
+    return method
+
+
+def resampled(sampler):
+    def method(X, y):
+        space = model_for(X, MinMaxScaler())
+        points, labels = sampler.fit_resample(space.fit_transform(X), y)
+        model = KNeighborsClassifier(1).fit(points, labels)
+        return lambda X: model.predict(space.transform(X)), len(labels) / len(y), 1.0
+
+    return method
+
+
+def drawn(rows, columns, seed):
+    """Random columns and rows in those shares, with a row of each class."""
+
+    def method(X, y):
+        rng = np.random.default_rng(seed)
+        features = rng.permutation(X.shape[1]) < round(columns * X.shape[1])
+        turns = pd.Series(rng.random(len(y)))
+        turns[turns.groupby(y).idxmin()] = -1
+        instances = turns.rank(method="first").to_numpy() <= round(rows * len(y))
+        return evosel.SubsetModel(X, y, features, instances).predict, rows, columns
+
+    return method
+
+
+def methods_of(part, seed, trees):
+    logistic = StandardScaler(), LogisticRegression(max_iter=1000)
+    forest = RandomForestClassifier(trees, random_state=seed)
+    return {
+        "auto": {
+            "1-NN": whole(MinMaxScaler(), KNeighborsClassifier(1)),
+            "auto": selected(AUTO, seed),
+        },
+        "condensed": {"condensed": resampled(CondensedNearestNeighbour(random_state=seed))},
+        "edited": {"edited": resampled(EditedNearestNeighbours())},
+        "ishibuchi": {"ishibuchi": selected("ishibuchi", seed)},
+        "axes": {
+            "auto, rows only": selected(AUTO.replace(encoding="instances"), seed),
+            "auto, columns only": selected(AUTO.replace(encoding="features"), seed),
+        },
+        "prices": {
+            f"auto, size_price {price}": selected(AUTO.replace(fitness__size_price=price), seed)
+            for price in PRICES
+        },
+        "balanced": {"auto, balanced": selected(AUTO.replace(fitness__balanced=True), seed)},
+        "logistic": {
+            "logistic": whole(*logistic),
+            "auto, logistic": selected(AUTO, seed, *logistic),
+        },
+        "forest": {"forest": whole(forest), "auto, forest": selected(AUTO, seed, forest)},
+    }[part]
+
+
+PARTS = (
+    "auto",
+    "condensed",
+    "edited",
+    "ishibuchi",
+    "axes",
+    "prices",
+    "balanced",
+    "logistic",
+    "forest",
+)
+
+
+def measure(method, X, y, train, test):
+    began = time.process_time()
+    predict, rows, columns = method(X.iloc[train], y[train])
+    seconds, predicted = time.process_time() - began, predict(X.iloc[test])
+    return {
+        "accuracy": 100 * accuracy_score(y[test], predicted),
+        "balanced": 100 * balanced_accuracy_score(y[test], predicted),
+        "rows": rows,
+        "columns": columns,
+        "cells": 100 * rows * columns,
+        "seconds": seconds,
+    }
+
+
+def run_part(part, X, y, options):
+    folds = list(StratifiedKFold(5, shuffle=True, random_state=options.seed).split(X, y))
+    for train, test in folds[: 5 if len(y) < 1500 and not options.quick else 1]:
+        for name, method in methods_of(part, options.seed, options.trees).items():
+            yield {"method": name, **(found := measure(method, X, y, train, test))}
+            if name == "auto":
+                chance = drawn(found["rows"], found["columns"], options.seed)
+                yield {"method": "random subset", **measure(chance, X, y, train, test)}
+
+
+def tables(options):
+    if options.data is None:
+        for name in ["wine"] if options.quick else ["iris", "wine", "breast_cancer", "digits"]:
+            X, y = evosel.load_dataset(name)
+            yield name, pd.DataFrame(X), np.asarray(y)
+        return
+    for path in sorted((options.data / "suite").glob("*.csv*"))[: 3 if options.quick else None]:
+        if (name := path.name.partition(".")[0]) in (options.tables or [name]):
+            table = pd.read_csv(path).copy()  # in one piece, or wide tables slow the peers down
+            yield (
+                name,
+                table.drop(columns=["class", "split"], errors="ignore"),
+                table["class"].to_numpy(),
+            )
+
+
+def report(output):
+    runs = pd.concat(map(pd.read_csv, sorted(output.glob("runs/*.csv"))))
+    means = runs.groupby(["method", "table"], sort=False).mean()
+    for name, results in means.groupby("method"):
+        model = name.removeprefix("auto, ")
+        baseline = model if model in ("logistic", "forest") else "1-NN"
+        for measured, gain in ("accuracy", "gain"), ("balanced", "balanced_gain"):
+            whole_table = means[measured].get(baseline, pd.Series(dtype=float))
+            means.loc[results.index, gain] = results[measured].sub(whole_table, level="table")
+    means = means.dropna(subset="gain")
+    if "auto" in means.index:
+        show("auto, by table", list(by_table(means)), output / "tables.csv")
+        plots.save(draw(means), output / "accuracy-against-size.png")
+    if len(means):
+        show(
+            "All methods, against the same classifier on all the data",
+            list(by_method(means)),
+            output / "methods.csv",
+        )
+
+
+def by_table(means):
+    for table, auto in means.loc["auto"].iterrows():
+        row = {
+            "table": table,
+            "size": f"{auto.n_rows:,.0f} x {auto.n_columns:,.0f}",
+            "1-NN": f"{auto.accuracy - auto.gain:.1f}",
+            "auto": f"{auto.gain:+.1f}",
+            "balanced": f"{auto.balanced_gain:+.1f}",
+            "cells %": f"{auto.cells:.2f}",
+            "fit s": f"{auto.seconds:.1f}",
+        }
+        for peer in "random subset", "condensed", "edited", "ishibuchi":
+            if (peer, table) in means.index:
+                theirs = means.loc[peer, table]
+                row[peer] = f"{theirs.gain:+.1f}" + f" ({theirs.cells:.1f}%)" * (
+                    peer != "random subset"
+                )
+        yield row
+
+
+def by_method(means):
+    for name, results in means.query("method not in ['1-NN', 'logistic', 'forest']").groupby(
+        "method"
+    ):
+        yield {
+            "method": name,
+            "tables": len(results),
+            "accuracy": f"{results.gain.mean():+.1f}",
+            "balanced": f"{results.balanced_gain.mean():+.1f}",
+            "worst, 200+ rows": f"{results.gain[results.n_rows >= 200].min():+.1f}",
+            "median cells %": f"{results.cells.median():.1f}",
+            "median fit s": f"{results.seconds.median():.2f}",
+            "longest fit s": f"{results.seconds.max():.1f}",
+        }
+
+
+def draw(means):
+    ax = plots.new_axes(size=(8, 5))
+    styles = {
+        "random subset": ("0.6", "x"),
+        "condensed": ("tab:orange", "v"),
+        "edited": ("tab:green", "^"),
+        "ishibuchi": ("tab:purple", "s"),
+        "auto": ("tab:blue", "o"),
+    }
+    for name, (color, marker) in styles.items():
+        if name in means.index:
+            results = means.loc[name]
+            size, alpha = (45, 1.0) if name == "auto" else (22, 0.65)
+            ax.scatter(
+                results.cells, results.gain, size, color, marker=marker, alpha=alpha, label=name
+            )
+    ax.axhline(0, color="0.2", linewidth=0.8, zorder=0)
+    ax.set_xscale("log")
+    ax.set_yscale("symlog", linthresh=10, linscale=2)
+    ax.set_yticks([-60, -30, -10, -5, 0, 5, 10, 30])
+    ax.xaxis.set_major_formatter("{x:g}%")
+    ax.yaxis.set_major_formatter("{x:+g}")
+    ax.set(xlabel="Cells kept", ylabel="Held-out accuracy less that of 1-NN on all data (points)")
+    ax.figure.legend(loc="outside upper center", ncols=len(styles), frameon=False)
+    return ax.figure
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(PARTS)}, or report; by default all"
+    )
+    parser.add_argument("--data", type=Path, help="the folder that holds suite/")
+    parser.add_argument("--tables", nargs="+", help="by default all")
+    parser.add_argument("--seed", type=int, default=0, help="of the splits and of the searches")
+    parser.add_argument("--trees", type=int, default=30, help="in the random forest")
+    parser.add_argument("--output", type=Path, help="by default results/suite")
+    parser.add_argument(
+        "--quick", action="store_true", help="one fold of few tables, to check that it runs"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {*PARTS, "report"}:
+        parser.error(f"unknown part {min(unknown)!r}; choose from {', '.join(PARTS)}, report")
+    output = options.output or Path("results", "suite-quick" if options.quick else "suite")
+    (output / "runs").mkdir(parents=True, exist_ok=True)
+    warnings.filterwarnings("ignore", module="sklearn")  # about classes too small for five folds
+    parts = [part for part in options.parts or PARTS if part != "report"]
+    if parts:
+        for strategy in "auto", "ishibuchi":  # compiles
+            evosel.SubsetClassifier(strategy=strategy).fit(*evosel.load_dataset("iris"))
+    for name, X, y in tables(options) if parts else ():
+        for part in parts:
+            if len(y) >= MOST_ROWS.get(part, np.inf) or (
+                part == "ishibuchi" and X.size > MOST_ISHIBUCHI_CELLS
+            ):
+                print(f"{name}: {part} skipped, as too slow", flush=True)
+                continue
+            with threadpool_limits(1):
+                runs = pd.DataFrame(run_part(part, X, y, options))
+            runs = runs.assign(table=name, n_rows=len(y), n_columns=X.shape[1])
+            runs.to_csv(output / "runs" / f"{name}-{part}.csv", index=False)
+            print(f"{name}: {part} took {runs.seconds.sum():.1f} s", flush=True)
+    report(output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Algorithms: each makes one generation from the last."""

@@ -1,0 +1,1 @@
+"""Fitnesses that need no model of the user's."""

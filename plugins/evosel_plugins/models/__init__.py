@@ -1,0 +1,1 @@
+"""Selecting for the user's own model."""

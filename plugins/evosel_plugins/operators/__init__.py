@@ -1,0 +1,1 @@
+"""Encodings, initializations, selection schemes, crossovers and mutations."""
