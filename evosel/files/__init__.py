@@ -1,5 +1,6 @@
 """Read a labelled table from a file, and write a subset of it back."""
 
+from evosel.files.formulas import escape_formulas
 from evosel.files.options import ReadOptions
 from evosel.files.output import check_output, check_writable, write_frame, write_subset
 from evosel.files.table import FileTable, read_table
@@ -9,6 +10,7 @@ __all__ = [
     "ReadOptions",
     "check_output",
     "check_writable",
+    "escape_formulas",
     "read_table",
     "write_frame",
     "write_subset",
