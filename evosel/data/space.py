@@ -1,5 +1,7 @@
 """The numeric space in which distances are measured, fitted on training rows only."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from evosel.data.curves import Curves, apply_curves, fit_curves
 from evosel.data.table import Table, column_names, take
 
-SCALINGS = ("minmax", "standard", None)
+SCALINGS = ("robust", "minmax", "standard", None)
 MAX_DENSE_CELLS = 2**27
 
 _BLOCK_CELLS = 2**20
@@ -24,16 +27,26 @@ _DURATIONS = {"timedelta", "timedelta64"}
 class Space:
     """Turns a table into finite floats, one column for each of its own.
 
-    Numbers and dates (as seconds) are scaled, and their gaps get the median. Text, category and
-    boolean columns become codes to compare by equality, and their gaps get the commonest value.
+    Numbers and dates (as seconds) are scaled. Text, category and boolean columns become codes,
+    which are compared by equality. Under "robust" scaling, the gaps of a column that had some in
+    training get a value of their own. Any other gap gets the median, or the commonest level.
+
+    Attributes:
+        levels: for each column of codes, the value that each code stands for. None is the gap.
+        dates: the columns that hold dates or durations.
+        flags: the plain boolean columns, whose values are their codes already.
+        fill: the scaled value, or the code, that each column's gaps get.
+        shift, scale: a number becomes `(number - shift) / scale`, unless there are `curves`.
+        curves: each column's curve under "robust" scaling, else None.
     """
 
     levels: dict[int, pd.Index]
     dates: frozenset[int]
-    flags: frozenset[int]  # plain boolean columns: their values are their codes already
+    flags: frozenset[int]
     fill: np.ndarray
     shift: np.ndarray
     scale: np.ndarray
+    curves: Curves | None = None
 
     @property
     def nominal(self) -> np.ndarray:
@@ -46,43 +59,145 @@ class Space:
     def fit(cls, X: Table, scaling: str | None) -> tuple["Space", np.ndarray]:
         """The space of the training table `X`, and `X` in it."""
         _refuse_large_sparse(X)
+        space = cls._unscaled(X, gaps_are_a_level=scaling == "robust")
+        values = space._read(X)
+        # A column of gaps could turn out to hold anything, so it has no levels and is not read.
+        empty = np.flatnonzero(np.isnan(values).all(axis=0)).tolist()
+        space.levels.update(dict.fromkeys(empty, _NO_LEVELS))
+        flags = list(space.flags)
+        space.fill[flags] = values[:, flags].mean(axis=0) > 0.5
+
+        curves = Curves.empty(X.shape[1]) if scaling == "robust" else None
+        numeric = np.flatnonzero(~space.nominal)
+        step = max(1, _BLOCK_CELLS // len(values))
+        for start in range(0, len(numeric), step):
+            block = numeric[start : start + step]
+            ordered = np.ascontiguousarray(values.T[block])
+            ordered.sort(axis=1)  # gaps go last
+            if curves is None:
+                median, shift, scale = _linear_scaling(ordered, scaling)
+                space.shift[block], space.scale[block] = shift, scale
+                space.fill[block] = (median - shift) / scale
+            else:
+                space.fill[block] = fit_curves(curves, block, ordered)
+        if curves is not None:
+            space = replace(space, curves=curves.trimmed())
+        return space, space._scale(values)
+
+    @classmethod
+    def _unscaled(cls, X: Table, gaps_are_a_level: bool) -> "Space":
+        """A space that knows what each column holds, and leaves numbers as they are."""
         flags = frozenset(np.flatnonzero(_kinds(X) == "b").tolist())
-        levels, dates = dict.fromkeys(flags, pd.Index([False, True], dtype=object)), set()
+        levels, dates = dict.fromkeys(flags, _as_levels([False, True])), set()
         for position in np.flatnonzero(_kinds(X) == "O").tolist():
             column = _column(X, position)
             kind = _kind_of(column)
             if kind in _DATES | _DURATIONS:
                 dates.add(position)
             elif kind not in _NUMBERS:
-                levels[position] = _levels(column)
+                levels[position] = _levels(column, gaps_are_a_level)
         n = X.shape[1]
-        space = cls(levels, frozenset(dates), flags, np.zeros(n), np.zeros(n), np.ones(n))
-        values = space._read(X)
-        # A column of gaps could turn out to hold anything, so it has no levels and is not read.
-        levels |= dict.fromkeys(np.flatnonzero(np.isnan(values).all(axis=0)).tolist(), _NO_LEVELS)
-        space.fill[list(flags)] = values[:, list(flags)].mean(axis=0) > 0.5
-        numeric = np.flatnonzero(~space.nominal)
-        step = max(1, _BLOCK_CELLS // len(values))
-        for start in range(0, len(numeric), step):
-            block = numeric[start : start + step]
-            statistics = _statistics(np.ascontiguousarray(values.T[block]), scaling)
-            space.fill[block], space.shift[block], space.scale[block] = statistics
-        return space, space._finish(values)
+        return cls(levels, frozenset(dates), flags, np.zeros(n), np.zeros(n), np.ones(n))
 
     def transform(self, X: Table) -> np.ndarray:
         """New rows in this space. A level unseen in training gets -1, which equals no other."""
         _refuse_large_sparse(X)
-        return self._finish(self._read(X))
+        return self._scale(self._read(X))
 
     def knowing_only(self, X: Table) -> "Space":
         """This space without the levels that `X` lacks, which no distance to its rows needs."""
         levels = dict(self.levels)
         for position in levels.keys() - self.flags:
             codes = self._read_column(_column(X, position), position)
-            # The commonest level stays, since it fills gaps.
+            # The commonest level and the gap's own stay, since either may stand for a gap.
             used = np.isin(np.arange(len(levels[position])), np.append(codes, 0))
-            levels[position] = levels[position][used]
+            levels[position] = levels[position][used | levels[position].isna()]
         return replace(self, levels=levels)
+
+    def scaled(self, column: int, numbers: np.ndarray) -> np.ndarray:
+        """Some numbers in one numeric column's own units (seconds, for dates), in this space."""
+        if self.curves is None:
+            return (numbers - self.shift[column]) / self.scale[column]
+        return np.interp(numbers, *self.curves.of(column))
+
+    def unscaled(self, column: int, values: np.ndarray) -> np.ndarray:
+        """Some values of one numeric column of this space, back in the column's own units."""
+        if self.curves is None:
+            scale = self.scale[column]
+            return values * (scale if np.isfinite(scale) else 0) + self.shift[column]
+        knots, scaled = self.curves.of(column)
+        return np.interp(values, scaled, knots)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The space as JSON values: `{"columns": [...]}`, with a dict for each column.
+
+        A gap becomes the column's `gap`. Any other cell is read by the column's `kind`:
+
+        - "ignored": it becomes 0.
+        - "category": it becomes its index in `levels`, or -1 if it is not there. A level that
+          JSON cannot hold, such as an interval, is stored and matched as its text.
+        - "number", or "date" (seconds since 1970 in UTC, or a duration's seconds): it becomes
+          `(cell - shift) / scale`. If there are `knots` instead, it is interpolated linearly
+          between their `scaled` values, and gets the nearer end's value beyond them.
+        """
+        return {"columns": [self._describe(column) for column in range(len(self.fill))]}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Space":
+        """The space that `to_dict` described. Raises ValueError if `saved` describes none."""
+        try:
+            return cls._from_columns(saved["columns"])
+        except (KeyError, TypeError, ValueError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"the saved description of the columns is wrong: {cause}") from error
+
+    def _describe(self, column: int) -> dict[str, Any]:
+        gap = float(self.fill[column])
+        if (column in self.levels and self.levels[column].empty) or np.isinf(self.scale[column]):
+            return {"kind": "ignored", "gap": 0}
+        if column in self.levels:
+            levels = [_plain(level) for level in self.levels[column]]
+            code = levels.index(None) if None in levels else int(gap)
+            return {"kind": "category", "levels": levels, "gap": code}
+        kind = "date" if column in self.dates else "number"
+        if self.curves is None:
+            shift, scale = float(self.shift[column]), float(self.scale[column])
+            return {"kind": kind, "shift": shift, "scale": scale, "gap": gap}
+        knots, scaled = self.curves.of(column)
+        return {"kind": kind, "knots": knots.tolist(), "scaled": scaled.tolist(), "gap": gap}
+
+    @classmethod
+    def _from_columns(cls, columns: list[Mapping[str, Any]]) -> "Space":
+        n = len(columns)
+        most_knots = max((len(column.get("knots", ())) for column in map(dict, columns)), default=0)
+        curves = Curves.empty(n, most_knots + 1)
+        fill, shift, scale = np.zeros(n), np.zeros(n), np.ones(n)
+        levels, dates = {}, set()
+        for position, column in enumerate(columns):
+            kind, fill[position] = column["kind"], column["gap"]
+            if kind == "ignored":
+                levels[position] = _NO_LEVELS
+            elif kind == "category":
+                levels[position] = _as_levels(column["levels"])
+                if len(set(levels[position])) < len(levels[position]):
+                    raise ValueError(f"column {position} has a level twice")
+            elif kind not in ("number", "date"):
+                raise ValueError(f"column {position} is of the unknown kind {kind!r}")
+            elif most_knots:
+                knots, scaled = np.array([column["knots"], column["scaled"]], float)
+                if not (len(knots) and np.isfinite(knots).all() and (np.diff(knots) > 0).all()):
+                    raise ValueError(f"the knots of column {position} are not rising numbers")
+                curves.knots[position, : len(knots)] = knots
+                curves.scaled[position, : len(knots)] = scaled
+            else:
+                shift[position], scale[position] = column["shift"], column["scale"]
+            if kind == "date":
+                dates.add(position)
+        numbers = np.concatenate((fill, shift, scale, curves.scaled.ravel()))
+        if not (np.isfinite(numbers).all() and (scale > 0).all()):
+            raise ValueError("its numbers must be finite, and its scales above 0")
+        used_curves = curves if most_knots else None
+        return cls(levels, frozenset(dates), frozenset(), fill, shift, scale, used_curves)
 
     def _read(self, X: Table) -> np.ndarray:
         """A new float array of unscaled values, with NaN for gaps."""
@@ -109,7 +224,8 @@ class Space:
             known = {level: code for code, level in enumerate(self.levels[position].tolist())}
             codes, distinct = _factorize(column)
             unseen = -1 if known else 0
-            return np.array([*(known.get(level, unseen) for level in distinct), np.nan])[codes]
+            found = [known.get(level, known.get(_plain(level), unseen)) for level in distinct]
+            return np.array([*found, known.get(None, np.nan)])[codes]  # a gap's code is -1
         if column.isna().all():  # whatever dtype the gaps have
             return np.full(len(column), np.nan)
         try:
@@ -120,29 +236,32 @@ class Space:
             kind = "dates" if position in self.dates else "numbers"
             raise ValueError(f"column {column.name!r} held {kind} in training: {error}") from error
 
-    def _finish(self, values: np.ndarray) -> np.ndarray:
+    def _scale(self, values: np.ndarray) -> np.ndarray:
+        """Scale the values and fill their gaps, in place."""
+        if self.curves is None:
+            values -= self.shift
+            values /= self.scale
+        else:
+            apply_curves(*self.curves, values)
         if (gaps := np.isnan(values)).any():
             np.copyto(values, self.fill, where=gaps)
-        values -= self.shift
-        values /= self.scale
         return values
 
 
-def _statistics(columns: np.ndarray, scaling: str | None) -> tuple[Any, Any, Any]:
-    """The fill, shift and scale of numeric columns, given one a row."""
-    columns.sort(axis=1)  # gaps go last
-    known = np.maximum(columns.shape[1] - np.isnan(columns).sum(axis=1), 1)
-    ranks = np.stack([0 * known, (known - 1) // 2, known // 2, known - 1], axis=1)
-    low, below, above, high = np.nan_to_num(np.take_along_axis(columns, ranks, axis=1)).T
-    fill = (below + above) / 2
+def _linear_scaling(ordered: np.ndarray, scaling: str | None) -> tuple[Any, Any, Any]:
+    """The median, shift and scale of numeric columns, given one a row, sorted with gaps last."""
+    known = ordered.shape[1] - np.isnan(ordered).sum(axis=1)
+    ranks = np.stack([np.zeros_like(known), (known - 1) // 2, known // 2, known - 1], axis=1)
+    low, below, above, high = np.take_along_axis(ordered, ranks, axis=1).T
+    median = (below + above) / 2
     if scaling is None:
-        return fill, 0.0, 1.0
+        return median, 0.0, 1.0
     shift, scale = low, high - low
     if scaling == "standard":
-        np.copyto(columns, fill[:, None], where=np.isnan(columns))
-        shift, scale = columns.mean(axis=1), columns.std(axis=1)
+        np.copyto(ordered, median[:, None], where=np.isnan(ordered))
+        shift, scale = ordered.mean(axis=1), ordered.std(axis=1)
     # An infinite scale sends a constant column to zero, whatever new rows hold there.
-    return fill, shift, np.where(high > low, scale, np.inf)
+    return median, shift, np.where(high > low, scale, np.inf)
 
 
 def _kinds(X: Table) -> np.ndarray:
@@ -179,11 +298,26 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return codes, distinct.tolist()
 
 
-def _levels(column: pd.Series) -> pd.Index:
-    """The distinct values, commonest first."""
+def _levels(column: pd.Series, gaps_are_a_level: bool) -> pd.Index:
+    """The distinct values, commonest first, and then None for the gaps if they are a level."""
     codes, distinct = _factorize(column)
     order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-    return pd.Index(distinct, dtype=object, tupleize_cols=False)[order]
+    levels = [distinct[code] for code in order]
+    if gaps_are_a_level and (codes < 0).any():
+        levels.append(None)
+    return _as_levels(levels)
+
+
+def _as_levels(levels: list[Any]) -> pd.Index:
+    return pd.Index(levels, dtype=object, tupleize_cols=False)
+
+
+def _plain(level: Any) -> Any:
+    """The level as a JSON value: itself if it is one, else its text."""
+    if isinstance(level, np.number | np.bool_):
+        level = level.item()
+    is_number = isinstance(level, int) or (isinstance(level, float) and math.isfinite(level))
+    return level if level is None or is_number or isinstance(level, str) else str(level)
 
 
 def _seconds(column: pd.Series, kind: str) -> pd.Series:

@@ -239,9 +239,8 @@ def _in_own_units(
             ticks = range(0, len(levels), len(levels) // 12 + 1)
             axis.set_ticks(ticks, [plain(levels[tick], 14) for tick in ticks])
             continue
-        shift, scale = space.shift[column], space.scale[column]
-        own = values[:, column] * (scale if np.isfinite(scale) else 0) + shift
-        scaled[column] = (_across(own) - shift) / scale
+        own = space.unscaled(column, values[:, column])
+        scaled[column] = space.scaled(column, _across(own))
         if column in space.dates:
             own = own / _SECONDS_A_DAY
             axis.set_major_locator(days := AutoDateLocator(maxticks=8))
