@@ -94,6 +94,13 @@ def column_names(X: Table) -> list[Any]:
     return X.columns.tolist() if isinstance(X, pd.DataFrame) else list(range(X.shape[1]))
 
 
+def column_values(X: Table, column: int) -> np.ndarray:
+    """The column at that position, as an array."""
+    if sparse.issparse(X):
+        return X[:, [column]].toarray()[:, 0]
+    return X.iloc[:, column].to_numpy() if isinstance(X, pd.DataFrame) else X[:, column]
+
+
 def check_same_columns(X: Table, names: list[Any], what: str) -> None:
     """Refuse a table whose columns are not the training table's."""
     if X.shape[1] != len(names):
