@@ -1,6 +1,7 @@
 """The table, its folds and scores, the subsets of it, and the limits on them."""
 
 from evosel.data.folds import Fold, is_time_ordered, make_folds
+from evosel.data.frames import as_given
 from evosel.data.groups import RowGroups, row_groups
 from evosel.data.identifiers import identifier_kind, is_identifier_name
 from evosel.data.model_folds import search_folds
@@ -16,12 +17,23 @@ from evosel.data.scores import (
     needs_two_classes,
     untested_classes,
 )
-from evosel.data.table import as_table, column_names, column_values, take
+from evosel.data.table import (
+    as_table,
+    as_target,
+    column_names,
+    column_values,
+    is_measurement,
+    match_columns,
+    take,
+    take_parameters,
+)
 
 __all__ = [
     "Fold",
     "RowGroups",
+    "as_given",
     "as_table",
+    "as_target",
     "balanced_accuracy",
     "class_recalls",
     "column_names",
@@ -33,12 +45,15 @@ __all__ = [
     "hit_weights",
     "identifier_kind",
     "is_identifier_name",
+    "is_measurement",
     "is_time_ordered",
     "majority_share",
     "make_folds",
+    "match_columns",
     "needs_two_classes",
     "row_groups",
     "search_folds",
     "take",
+    "take_parameters",
     "untested_classes",
 ]

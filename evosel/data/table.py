@@ -6,14 +6,25 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-# A DataFrame, a 2-D NumPy array, or a SciPy sparse matrix or array.
+from evosel.data.frames import is_foreign, take_foreign, to_pandas
+
+# A pandas DataFrame, a 2-D NumPy array, or a SciPy sparse matrix or array.
 Table = Any
 
-_FEW_CLASSES, _MANY_CLASSES = 10, 20
+_FEW_CLASSES = 10
+_MANY_CLASSES = 20
+# Neighbouring values of a measurement are about equally common; those of class codes are not.
+_SMOOTH_CORRELATION = 0.6
+_UNEVEN_RATIO = 10
 
 
 def as_table(X: Any, name: str = "X") -> Table:
-    """`X` as a non-empty table with the user's values."""
+    """`X` as a non-empty pandas frame, NumPy array or sparse matrix, with the user's values.
+
+    A frame of another library, such as polars, becomes a pandas one. `as_given` turns it back.
+    """
+    if is_foreign(X):
+        X = to_pandas(X, name)
     if sparse.issparse(X):
         X = X if X.format in ("csr", "csc") or X.ndim != 2 else X.tocsr()
     elif not isinstance(X, pd.DataFrame):
@@ -28,7 +39,8 @@ def as_table(X: Any, name: str = "X") -> Table:
             raise ValueError(
                 f"{name} has 0 {what} (shape={X.shape}) while a minimum of 1 is required."
             )
-    if any(dtype.kind == "c" for dtype in set(X.dtypes if hasattr(X, "iloc") else [X.dtype])):
+    dtypes = set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype}
+    if any(dtype.kind == "c" for dtype in dtypes):
         raise ValueError(f"Complex data not supported in {name}")
     return X
 
@@ -51,6 +63,36 @@ def as_column(values: Any, n_rows: int, name: str = "y") -> np.ndarray:
     return column
 
 
+def as_target(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
+    """The target as an array with no gaps: one value a row, or a column for each of several."""
+    if sparse.issparse(y):
+        y = y.toarray()
+    targets = None if y is None else _as_array(y)
+    if targets is None or targets.ndim != 2 or targets.shape[1] < 2:
+        return as_column(targets, n_rows, name)
+    for number, target in enumerate(targets.T):
+        as_column(target, n_rows, f"column {number} of {name}")
+    return targets
+
+
+def is_measurement(y: Any) -> bool:
+    """A guess at whether a target holds quantities, which call for a regression, and not classes.
+
+    Fractions are quantities, unless a few of them repeat as grades do. So are whole numbers that
+    often stand alone, and more than ten whole numbers whose counts rise and fall smoothly.
+    """
+    codes, values = pd.factorize(_as_array(y), sort=True)
+    sizes = np.bincount(codes[codes >= 0])
+    if _is_continuous(values, sizes):
+        return True
+    if not _holds_numbers(values) or len(values) <= _FEW_CLASSES:
+        return False
+    if sizes.max() < _UNEVEN_RATIO * sizes.min():
+        return False
+    heights = np.log(sizes) - np.log(sizes).mean()
+    return bool(heights[1:] @ heights[:-1] > _SMOOTH_CORRELATION * (heights @ heights))
+
+
 def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
     labels, _ = pd.factorize(y, sort=True)
@@ -69,12 +111,16 @@ def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def take(X: Table, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Table:
     """Those rows and columns (masks or positions) of a table or a column, in its own type."""
+    if is_foreign(X):
+        return take_foreign(X, rows, columns)
     if not hasattr(X, "shape"):
         X = _as_array(X)
-    indexed = (lambda table: table.iloc) if hasattr(X, "iloc") else (lambda table: table)
+    is_pandas = isinstance(X, pd.DataFrame | pd.Series)
     if rows is not None:
-        X = indexed(X)[rows]
-    return X if columns is None else indexed(X)[:, columns]
+        X = X.iloc[rows] if is_pandas else X[rows]
+    if columns is not None:
+        X = X.iloc[:, columns] if is_pandas else X[:, columns]
+    return X
 
 
 def take_parameters(parameters: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
@@ -101,17 +147,39 @@ def column_values(X: Table, column: int) -> np.ndarray:
     return X.iloc[:, column].to_numpy() if isinstance(X, pd.DataFrame) else X[:, column]
 
 
+def match_columns(X: Table, names: list[Any], what: str) -> Table:
+    """`X` with its columns in the order of the training table's `names`; others are refused."""
+    given = column_names(X)
+    if isinstance(X, pd.DataFrame) and given != names and len(given) == len(names):
+        position_of = {str(name): position for position, name in enumerate(given)}
+        order = [position_of.get(str(name), -1) for name in names]
+        if sorted(order) == list(range(len(names))):
+            return X.iloc[:, order]
+    check_same_columns(X, names, what)
+    return X
+
+
 def check_same_columns(X: Table, names: list[Any], what: str) -> None:
-    """Refuse a table whose columns are not the training table's."""
+    """Refuse a table whose columns are not the training table's `names`, in their order.
+
+    Names of any type count. If either table has no names, the columns go by position.
+    """
     if X.shape[1] != len(names):
         raise ValueError(f"{what} has {X.shape[1]} columns, but training had {len(names)}")
-    if isinstance(X, pd.DataFrame) and names not in (column_names(X), list(range(len(names)))):
-        for given, known in zip(column_names(X), names, strict=True):
-            if str(given) != str(known) and given != known:  # NaN is a name too
-                raise ValueError(f"{what} has the column {given!r} where training had {known!r}")
+    given = column_names(X)
+    if not isinstance(X, pd.DataFrame) or given == names:
+        return
+    # Positions stand in for an array's names, but 0, 1, 2 in another order are real names.
+    if names == list(range(len(names))) and set(map(str, given)) != set(map(str, names)):
+        return
+    for new, known in zip(given, names, strict=True):
+        if str(new) != str(known) and new != known:  # NaN is a name too
+            raise ValueError(f"{what} has the column {new!r} where training had {known!r}")
 
 
 def _as_array(values: Any) -> np.ndarray:
+    if is_foreign(values):
+        values = to_pandas(values, "y")
     if np.ma.is_masked(values):  # np.asarray would uncover what lies under the mask
         return values.astype(float if values.dtype.kind in "iuf" else object).filled(np.nan)
     array = np.asarray(values)
@@ -121,8 +189,13 @@ def _as_array(values: Any) -> np.ndarray:
     return array
 
 
+def _holds_numbers(values: np.ndarray) -> bool:
+    return pd.api.types.infer_dtype(values) in ("floating", "integer", "mixed-integer-float")
+
+
 def _is_continuous(classes: np.ndarray, sizes: np.ndarray) -> bool:
-    if pd.api.types.infer_dtype(classes) not in ("floating", "integer", "mixed-integer-float"):
+    """Whether these distinct values, each with so many rows, cannot be meant as classes."""
+    if not _holds_numbers(classes):
         return False
     if len(classes) <= _FEW_CLASSES and sizes.min() > 1:
         return False  # a few grades or doses, such as 0.5 and 1.5
