@@ -3,15 +3,42 @@
 import numpy as np
 
 
+def directions(X):
+    """Rows of unit length, to 40 binary places, and a last column that marks the rows of zeros."""
+    largest = np.abs(X).max(axis=1, initial=0, keepdims=True)
+    X = np.c_[X / np.where(largest > 0, largest, 1), largest == 0]
+    lengths = np.sqrt(np.cumsum(X * X, axis=1)[:, -1:])
+    return np.rint(X * (2.0**40 / lengths)) / 2.0**40
+
+
 def distances(
-    X, features, instances, *, nominal=None, groups=None, queries=None, leave_one_out=True
+    X,
+    features,
+    instances,
+    *,
+    nominal=None,
+    groups=None,
+    queries=None,
+    leave_one_out=True,
+    metric="euclidean",
+    weights=None,
 ):
-    """Squared distances (queries, rows), summed in column order; NaN where a row is barred."""
+    """Sums (queries, rows) in column order, of squares unless Manhattan; NaN for a barred row."""
+    nominal = np.zeros(len(features), bool) if nominal is None else nominal
+    weights = np.ones(len(features)) if weights is None else weights
     Q = X if queries is None else queries
+    both, columns = np.r_[Q, X] * np.where(nominal, 1.0, weights), np.flatnonzero(features)
+    if metric == "cosine":
+        both = np.c_[both, np.zeros(len(both))]
+        numeric = np.flatnonzero(features & ~nominal)
+        both[:, np.r_[numeric, -1]] = directions(both[:, numeric])
+        columns, nominal = np.r_[columns, -1], np.r_[nominal, False]
     total = np.zeros((len(Q), len(X)))
-    for column in np.flatnonzero(features):
-        gap = Q[:, column, None] - X[:, column]
-        total += gap != 0 if nominal is not None and nominal[column] else gap * gap
+    for column in columns:
+        gap = both[: len(Q), column, None] - both[len(Q) :, column]
+        if nominal[column]:
+            gap = (gap != 0) * weights[column]
+        total += np.abs(gap) if metric == "manhattan" else gap * gap
     if queries is None and groups is not None:
         total[groups[:, None] == groups] = np.nan
     elif queries is None and leave_one_out:

@@ -1,6 +1,22 @@
-"""Exact nearest-neighbour scoring of many subsets of one table. Public to plugin authors."""
+"""Exact nearest-neighbour scoring of many subsets of one table, and compiled steps for plugins."""
 
+from evosel.kernels.bits import count_bits, draw_seed, flip_bits, uniform
 from evosel.kernels.compiler import jit
+from evosel.kernels.metrics import METRICS
 from evosel.kernels.neighbors import Neighbors, count_correct
+from evosel.kernels.ranking import Ranking
+from evosel.kernels.repair import repair_features, repair_instances
 
-__all__ = ["Neighbors", "count_correct", "jit"]
+__all__ = [
+    "METRICS",
+    "Neighbors",
+    "Ranking",
+    "count_bits",
+    "count_correct",
+    "draw_seed",
+    "flip_bits",
+    "jit",
+    "repair_features",
+    "repair_instances",
+    "uniform",
+]

@@ -45,6 +45,12 @@ def flip_bits(
 
     The gaps between hits are geometric, so the cost follows the rates and not the size.
     """
+    if genomes.ndim != 2 or out.shape[0] != genomes.shape[0] or out.shape[1] != genomes.shape[1]:
+        raise ValueError("flip_bits needs genomes and out to be matrices of one shape")
+    if not 0 <= start <= stop <= genomes.shape[1]:
+        raise ValueError("flip_bits needs start and stop to lie within a genome, in that order")
+    if not (drop >= 0 and add >= 0):
+        raise ValueError("flip_bits needs rates of 0 or more")
     width = stop - start
     cells = genomes.shape[0] * width
     drawn = 0

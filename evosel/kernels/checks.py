@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evosel.kernels.steps import kernel
-from evosel.kernels.table import Floats, Integers, Mask, Words
+from evosel.kernels.compiler import jit
+from evosel.kernels.points import Floats, Integers, Mask, Words, read_only
 
 LARGEST = 1e150  # beyond it, a sum of squared differences can overflow
 
@@ -27,8 +27,8 @@ def as_numbers(values: ArrayLike, name: str) -> Floats:
 def checked_values(values: ArrayLike, name: str) -> tuple[Floats, Floats]:
     """The values, and each column's least and greatest."""
     array = as_numbers(values, name)
-    bounds = np.empty((2, array.shape[1]))
-    if not _find_bounds(array, bounds):
+    bounds = find_bounds(array)
+    if bounds.size and np.isnan(bounds[0, 0]):
         row, column = np.argwhere(~(np.abs(array) <= LARGEST))[0]
         raise ValueError(
             f"row {row}, column {column} of {name} is {array[row, column]}: distances need "
@@ -37,17 +37,29 @@ def checked_values(values: ArrayLike, name: str) -> tuple[Floats, Floats]:
     return array, bounds
 
 
-@kernel
-def _find_bounds(values: Floats, bounds: Floats) -> bool:
-    """Fill in each column's least and greatest, and say whether all values are in range."""
+def find_bounds(values: Floats) -> Floats:
+    """Each column's least and greatest value, (2, n); all NaN if any value is out of range."""
+    bounds = np.empty((2, values.shape[1]))
+    if not _fill_bounds(read_only(values), bounds[0], bounds[1]):
+        bounds[:] = np.nan
+    return bounds
+
+
+def joint_bounds(one: Floats, other: Floats) -> Floats:
+    return np.array([np.minimum(one[0], other[0]), np.maximum(one[1], other[1])])
+
+
+@jit
+def _fill_bounds(values: Floats, low: Floats, high: Floats) -> bool:
     m, n = values.shape
-    low, high, n_in_range = bounds[0], bounds[1], 0
+    n_in_range = 0
     for i in range(n):
         low[i], high[i] = LARGEST, -LARGEST
     for row in range(m):
         for i in range(n):
             value = values[row, i]
-            low[i], high[i] = min(low[i], value), max(high[i], value)
+            low[i] = value if value < low[i] else low[i]
+            high[i] = value if value > high[i] else high[i]
             n_in_range += abs(value) <= LARGEST
     return n_in_range == m * n
 
@@ -99,4 +111,16 @@ def checked_mask(masks: ArrayLike, width: int, name: str) -> Mask:
         raise ValueError(f"{name} must be boolean masks, not {array.dtype}")
     if array.ndim != 2 or array.shape[1] != width:
         raise ValueError(f"{name} must have the shape (subsets, {width}), not {array.shape}")
+    return array
+
+
+def checked_weights(weights: ArrayLike, features: Mask, bounds: Floats) -> Floats:
+    """A weight for each column of each subset, which keeps the weighted values in range."""
+    array = as_numbers(weights, "weights")
+    if array.shape != features.shape:
+        raise ValueError(f"weights must have the shape {features.shape}, not {array.shape}")
+    if not ((array >= 0) & (array <= LARGEST / np.abs(bounds).max(axis=0).clip(1))).all():
+        raise ValueError(
+            f"weights must be finite and not negative, and leave no value above {LARGEST:g}"
+        )
     return array

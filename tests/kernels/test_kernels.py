@@ -14,7 +14,8 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from evosel.kernels import Neighbors, batches, count_correct, neighbors, tree
+from evosel.kernels import METRICS, Neighbors, count_correct, points, routes
+from evosel.kernels._screen import search, tree
 
 KINDS = {
     "normal": lambda X, rng: X,
@@ -39,54 +40,61 @@ VARIANTS += ["scored", "scored groups"]
 class Case:
     """A random table and batch, with the oracle's distances for each subset."""
 
-    def __init__(self, kind, variant, m, n):
+    def __init__(self, kind, variant, m, n, metric="euclidean", weighted=False):
         rng = np.random.default_rng([list(KINDS).index(kind), VARIANTS.index(variant), m, n])
         X = KINDS[kind](rng.normal(size=(m + 21, n)), rng)
         y = rng.integers(rng.choice([2, 3, 40]), size=m + 21)
-        options = {"leave_one_out": variant != "with itself"}
+        options = {"leave_one_out": variant != "with itself", "metric": metric}
         if "nominal" in variant:
             nominal = options["nominal"] = rng.random(n) < 0.5
             X[:, nominal] = rng.choice([-1, -0.0, 0, 1, 5000], (len(X), nominal.sum()))
         if "groups" in variant:
             options["groups"] = rng.integers(-2, 2, size=m) * 10**12
         self.y = self.truth = y[:m]
-        points = queries = None
+        others = queries = None
         if "queries" in variant:
-            points, self.truth = queries = X[m:], np.where(rng.random(21) < 0.1, -1, y[m:])
+            others, self.truth = queries = X[m:], np.where(rng.random(21) < 0.1, -1, y[m:])
         self.features = rng.random((6, n)) < np.c_[[1, 0.6, 0.8, 0.3, 1, 0]]
         self.instances = rng.random((6, m)) < np.c_[[1, 1, 0.6, 0.1, 0, 1]]
         self.instances[4, rng.integers(m)] = True
         self.masks = self.features, self.instances
         scored = rng.integers(m, size=19) if "scored" in variant else None
         self.neighbors = Neighbors(X[:m], self.y, queries=queries, scored=scored, **options)
+        self.power = 2 if metric == "manhattan" else 1
+        self.weights = rng.choice([0, 0.3, 1, 1, 1, 2.7], (6, n)) if weighted else None
+        self.each_weights = self.weights if weighted else [None] * 6
         self.distances = [
-            oracle.distances(X[:m], *subset, queries=points, **options)
-            for subset in zip(*self.masks, strict=True)
+            oracle.distances(X[:m], *subset, queries=others, weights=weights, **options)
+            for *subset, weights in zip(*self.masks, self.each_weights, strict=True)
         ]
         if scored is not None:
             self.truth, self.distances = y[scored], [d[scored] for d in self.distances]
 
     def check_count(self):
         expected = np.array([oracle.count(d, self.y, self.truth) for d in self.distances])
-        assert self.neighbors.count(*self.masks).tolist() == expected.tolist()
+        assert self.neighbors.count(*self.masks, weights=self.weights).tolist() == expected.tolist()
         for shift in (-1000, 0, 1, 9):
-            hits = self.neighbors.count(*self.masks, expected + shift)
+            hits = self.neighbors.count(*self.masks, expected + shift, self.weights)
             assert hits.tolist() == (expected.tolist() if shift <= 0 else [-1] * 6)
-        for subset in (2, 5):
+        for subset in (2, 5) if self.weights is None else ():
             ranking = self.neighbors.ranked(self.features[subset])
             assert ranking.count(self.instances)[subset] == expected[subset]
 
     def check_vote(self):
         for k in (1, 4):
             expected = [oracle.vote(d, self.y, k) for d in self.distances]
-            np.testing.assert_array_equal(self.neighbors.vote(*self.masks, k)[0], expected)
+            winners, _ = self.neighbors.vote(*self.masks, k, self.weights)
+            np.testing.assert_array_equal(winners, expected)
             rows = oracle.nearest(self.distances[2], k)[..., None]
             tally = ((self.y[rows] == np.arange(self.y.max() + 1)) & (rows >= 0)).sum(axis=1)
-            found = self.neighbors.tally(self.features[2], self.instances[2], k)
+            found = self.neighbors.tally(
+                self.features[2], self.instances[2], k, self.each_weights[2]
+            )
             np.testing.assert_array_equal(found, tally)
 
     def check_margins(self):
         expected = np.stack([oracle.margins(d, self.y, self.truth) for d in self.distances], axis=1)
+        expected **= self.power
         found, finite = np.array(self.neighbors.margins(*self.masks)), np.isfinite(expected)
         np.testing.assert_array_equal(found == np.inf, ~finite)
         found, expected = np.where(finite, [found, expected], 0)
@@ -96,7 +104,7 @@ class Case:
         for subset in np.flatnonzero(self.features.any(axis=1)):
             rows = np.flatnonzero(self.instances[subset])[::-1]
             found = self.neighbors.distances(self.features[subset], rows)
-            expected = np.nan_to_num(self.distances[subset].T[rows], nan=np.inf)
+            expected = np.nan_to_num(self.distances[subset].T[rows] ** self.power, nan=np.inf)
             assert found.dtype == np.float32 and (found >= 0).all()
             np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-3)
 
@@ -113,6 +121,25 @@ def test_answers_are_the_oracles(kind, variant):
             case.check_distances()
 
 
+@pytest.mark.parametrize("terms_to_transform", [1, 10**18], ids=["screened", "direct"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_metrics_and_weights_are_the_oracles(kind, terms_to_transform, monkeypatch):
+    monkeypatch.setattr(routes, "TERMS_TO_TRANSFORM", terms_to_transform)
+    rng = np.random.default_rng([list(KINDS).index(kind), terms_to_transform])
+    for variant in VARIANTS:
+        shapes = rng.permutation([*SHAPES[:-1], (200, 3)])
+        for metric, shape in zip(METRICS, shapes, strict=False):
+            case = Case(kind, variant, *shape, metric, weighted=True)
+            case.check_count()
+            case.check_vote()
+        case = Case(kind, variant, *shapes[-1], rng.choice(METRICS[1:]))
+        case.check_count()
+        case.check_vote()
+        case.check_margins()
+        if kind in ("normal", "duplicates", "binary"):
+            case.check_distances()
+
+
 @pytest.mark.parametrize("kind", ["normal", "sevenths", "near ties", "far clusters"])
 def test_crowded_tables_are_exact(kind):
     Case(kind, "leave one out", 600, 4).check_count()
@@ -120,10 +147,9 @@ def test_crowded_tables_are_exact(kind):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_splitting_long_jobs_changes_nothing(variant, monkeypatch):
-    for module in (batches, neighbors):
-        monkeypatch.setattr(module, "TERMS_PER_CALL", 1)
-    for kind in ("normal", "sevenths"):
-        case = Case(kind, variant, 211, 6)
+    monkeypatch.setattr(points, "TERMS_PER_PIECE", 1)
+    for kind, metric in ("normal", "euclidean"), ("sevenths", "euclidean"), ("binary", "manhattan"):
+        case = Case(kind, variant, 211, 6, metric)
         case.check_count()
         case.check_vote()
         case.check_margins()
@@ -134,8 +160,8 @@ def test_splitting_long_jobs_changes_nothing(variant, monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_tree_is_exact(kind, visit_terms, monkeypatch):
     monkeypatch.setattr(tree, "ROWS_PER_COLUMN", 1)
-    monkeypatch.setattr(batches, "VISIT_TERMS", visit_terms)
-    monkeypatch.setattr(batches, "TERMS_PER_CALL", 10**5)
+    monkeypatch.setattr(search, "VISIT_TERMS", visit_terms)
+    monkeypatch.setattr(points, "TERMS_PER_PIECE", 10**5)
     for variant in VARIANTS:
         Case(kind, variant, 150, 3).check_count()
 

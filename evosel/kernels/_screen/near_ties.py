@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evosel.kernels import blocks, lanes, screen
-from evosel.kernels.blocks import BLOCK
-from evosel.kernels.lanes import FAR, at_most, lesser, load, store
-from evosel.kernels.screen import LABEL, Subset, Work
-from evosel.kernels.steps import advance, least, step
-from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words, exact_distance
-from evosel.kernels.vectors import LANES
+from evosel.kernels._screen import screen
+from evosel.kernels._screen.layout import Table, empty_words, exact_distance
+from evosel.kernels._screen.screen import LABEL, Subset, Work
+from evosel.kernels._vectors import blocks, lanes
+from evosel.kernels._vectors.blocks import BLOCK
+from evosel.kernels._vectors.instructions import LANES
+from evosel.kernels._vectors.lanes import FAR, at_most, lesser, load, store
+from evosel.kernels._vectors.steps import advance, least, step
+from evosel.kernels.points import Floats, Integers, Mask, Words
 
 FRIEND, ENEMY = 0, LANES  # where each side's lanes begin
 REORDER_FROM = 2 * LANES  # doubts; with fewer, packing the rows again costs more than it can save

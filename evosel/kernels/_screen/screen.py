@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evosel.kernels import blocks, lanes
-from evosel.kernels.blocks import BLOCK
-from evosel.kernels.lanes import FAR, load, multiply_add, store
-from evosel.kernels.steps import advance, least, step
-from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words
-from evosel.kernels.vectors import LANES
+from evosel.kernels._screen.layout import Table, empty_words
+from evosel.kernels._vectors import blocks, lanes
+from evosel.kernels._vectors.blocks import BLOCK
+from evosel.kernels._vectors.instructions import LANES
+from evosel.kernels._vectors.lanes import FAR, load, multiply_add, store
+from evosel.kernels._vectors.steps import advance, least, step
+from evosel.kernels.points import Floats, Integers, Mask, Words
 
 NORM, LABEL, GROUP, POINT = range(4)  # the fields of a packed row or query; its point comes last
 CHUNK = 128  # columns summed apart, so that rounding errors do not pile up on wide tables

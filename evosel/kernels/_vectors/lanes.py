@@ -11,8 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from evosel.kernels.steps import operation
-from evosel.kernels.vectors import (
+from evosel.kernels._vectors.instructions import (
     FLOAT,
     FLOATS,
     LANES,
@@ -29,6 +28,7 @@ from evosel.kernels.vectors import (
     pick,
     words,
 )
+from evosel.kernels._vectors.steps import operation
 
 FAR = 0x7F800000  # float32 infinity, and an integer above every distance
 

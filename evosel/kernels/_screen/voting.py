@@ -5,20 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evosel.kernels import blocks, lanes, screen
-from evosel.kernels.blocks import BLOCK
-from evosel.kernels.lanes import FAR, load, store
-from evosel.kernels.screen import Subset, Work
-from evosel.kernels.steps import advance, kernel, least, most, pointers, step
-from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words, exact_distance
-from evosel.kernels.vectors import LANES
+from evosel.kernels._screen import screen
+from evosel.kernels._screen.layout import Table, empty_words, exact_distance
+from evosel.kernels._screen.screen import Subset, Work
+from evosel.kernels._vectors import blocks, lanes
+from evosel.kernels._vectors.blocks import BLOCK
+from evosel.kernels._vectors.instructions import LANES
+from evosel.kernels._vectors.lanes import FAR, load, store
+from evosel.kernels._vectors.steps import advance, kernel, least, most, pointers, step
+from evosel.kernels.points import Floats, Integers, Mask, Words
 
-BLUR = 2.0**-51
 CLASS_BITS = 2**32 - 1
 
 
 class Poll(NamedTuple):
     k: int
+    column_error: float  # the relative error that a column may add in another program
     screened: Words  # h from the tile to every kept row
     minima: Words  # the least of them in each block
     ranks: Words  # each lane's k least h, in order
@@ -31,9 +33,10 @@ class Poll(NamedTuple):
     edge: Integers  # for each class, candidates about as far away as the k-th
 
 
-def make_poll(m: int, k: int, n_classes: int) -> Poll:
+def make_poll(m: int, k: int, n_classes: int, column_error: float) -> Poll:
     return Poll(
         k=k,
+        column_error=column_error,
         screened=empty_words((m + BLOCK) * LANES),
         minima=empty_words((m // BLOCK + 1) * LANES),
         ranks=empty_words(k * LANES),
@@ -93,7 +96,7 @@ def _vote(
     # In float64, |a|^2 - 2ab + |b|^2 on the raw values errs by under (n + 4) 2^-52 (|a|^2 + |b|^2),
     # and |b|^2 <= 2|a|^2 + 2d. So two distances within `blur` (3|a|^2 + 2d) may swap places.
     # The screen's own reach covers that, but for the part of |a|^2 that centering took away.
-    blur, offset = (subset.n_features + 4) * BLUR, 0.0
+    blur, offset = (subset.n_features + 4) * poll.column_error, 0.0
     for i in range(subset.n_numeric):
         offset += work.center[i] * work.center[i]
     slack = 3 * blur * offset * table.scale * table.scale

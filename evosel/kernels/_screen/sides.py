@@ -6,14 +6,16 @@ set aside as a doubt, and doubts are settled together by the exact distance.
 
 from typing import Any, NamedTuple
 
-from evosel.kernels import blocks, lanes, screen
-from evosel.kernels.blocks import BLOCK
-from evosel.kernels.doubts import ENEMY, FRIEND, Doubts, add_doubts, make_doubts, settle
-from evosel.kernels.lanes import FAR, at_most, greater, if_equal, lesser, load, store
-from evosel.kernels.screen import CHUNK, GROUP, LABEL, POINT, Subset, Work
-from evosel.kernels.steps import advance, kernel, least, most, pointers, step
-from evosel.kernels.table import Floats, Integers, Mask, Table, Words, empty_words
-from evosel.kernels.vectors import LANES
+from evosel.kernels._screen import screen
+from evosel.kernels._screen.layout import Table, empty_words
+from evosel.kernels._screen.near_ties import ENEMY, FRIEND, Doubts, add_doubts, make_doubts, settle
+from evosel.kernels._screen.screen import CHUNK, GROUP, LABEL, POINT, Subset, Work
+from evosel.kernels._vectors import blocks, lanes
+from evosel.kernels._vectors.blocks import BLOCK
+from evosel.kernels._vectors.instructions import LANES
+from evosel.kernels._vectors.lanes import FAR, at_most, greater, if_equal, lesser, load, store
+from evosel.kernels._vectors.steps import advance, kernel, least, most, pointers, step
+from evosel.kernels.points import Floats, Integers, Mask, Words
 
 HALF = LANES // 2
 MARGIN_ERROR = 1e-3

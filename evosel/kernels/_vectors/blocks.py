@@ -11,9 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from evosel.kernels.lanes import FAR
-from evosel.kernels.steps import operation
-from evosel.kernels.vectors import (
+from evosel.kernels._vectors.instructions import (
     FLOATS,
     LANES,
     LANES_TYPE,
@@ -29,6 +27,8 @@ from evosel.kernels.vectors import (
     pick,
     words,
 )
+from evosel.kernels._vectors.lanes import FAR
+from evosel.kernels._vectors.steps import operation
 
 BLOCK = 6  # rows met at once: on AVX2, 12 registers of sums and 4 for the operands
 

@@ -7,17 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evosel.kernels import lanes
-from evosel.kernels.steps import advance, kernel, least, pointers, step
-from evosel.kernels.vectors import LANES
-
-Floats = NDArray[np.float64]
-Words = NDArray[np.int32]
-Integers = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from evosel.kernels._vectors import lanes
+from evosel.kernels._vectors.instructions import LANES
+from evosel.kernels._vectors.steps import advance, kernel, least, pointers, step
+from evosel.kernels.points import Floats, Integers, Mask, Words
 
 
-class Rows(NamedTuple):
+class OrderedRows(NamedTuple):
     values: Floats
     labels: Words
     groups: Words
@@ -53,7 +49,7 @@ def empty_words(size: int) -> Words:
     return room[start : start + size]
 
 
-def lay_out(rows: Rows, queries: Rows, nominal: Mask, bounds: Floats) -> Table:
+def lay_out(rows: OrderedRows, queries: OrderedRows, nominal: Mask, bounds: Floats) -> Table:
     """Center and scale the queries into tiles. `bounds` has each column's least and greatest."""
     (m, n), q = rows.values.shape, len(queries.order)
     low, high = bounds
@@ -79,7 +75,7 @@ def lay_out(rows: Rows, queries: Rows, nominal: Mask, bounds: Floats) -> Table:
 @kernel
 def _fill_tiles(
     tiles: Words,
-    queries: Rows,
+    queries: OrderedRows,
     center: Floats,
     factor: Floats,
     starts: Integers,

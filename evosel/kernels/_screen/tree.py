@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evosel.kernels.screen import table_tile
-from evosel.kernels.steps import advance, kernel, least, pointers, step
-from evosel.kernels.table import Floats, Integers, Mask, Table
-from evosel.kernels.vectors import LANES
+from evosel.kernels._screen.layout import Table
+from evosel.kernels._screen.screen import table_tile
+from evosel.kernels._vectors.instructions import LANES
+from evosel.kernels._vectors.steps import advance, kernel, least, pointers, step
+from evosel.kernels.points import Floats, Integers, Mask
 
 LEAF = 16
 ROWS_PER_COLUMN, MOST_COLUMNS = 2500, 12

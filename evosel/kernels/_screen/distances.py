@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from evosel.kernels import lanes, screen
-from evosel.kernels.blocks import BLOCK
-from evosel.kernels.screen import POINT, Subset, Work
-from evosel.kernels.steps import advance, kernel, least, pointers
-from evosel.kernels.table import Integers, Mask, Table, Words
-from evosel.kernels.vectors import LANES
+from evosel.kernels._screen import screen
+from evosel.kernels._screen.layout import Table
+from evosel.kernels._screen.screen import POINT, Subset, Work
+from evosel.kernels._vectors import lanes
+from evosel.kernels._vectors.blocks import BLOCK
+from evosel.kernels._vectors.instructions import LANES
+from evosel.kernels._vectors.steps import advance, kernel, least, pointers
+from evosel.kernels.points import Integers, Mask, Words
 
 ROWS_AT_ONCE = 16 * BLOCK  # each row of the result is a stream of writes, and a core follows few
 

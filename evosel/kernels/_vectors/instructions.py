@@ -63,8 +63,9 @@ def greater_words(b: Any, x: Any, y: Any) -> Any:
 
 
 def multiply_add_words(b: Any, *operands: Any) -> Any:
-    terms = [floats(b, operand) for operand in operands]
-    return words(b, call(b, f"llvm.fmuladd.v{LANES}f32", FLOATS, *terms))
+    # Never one fused instruction: that rounds differently, and not every processor has it.
+    x, y, z = (floats(b, operand) for operand in operands)
+    return words(b, b.fadd(b.fmul(x, y), z))
 
 
 def pair_products(b: Any, x: Any, y: Any) -> Any:

@@ -1,0 +1,1 @@
+"""The fast Euclidean search: approximate distances first, and exact ones only for near ties."""

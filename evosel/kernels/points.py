@@ -1,0 +1,92 @@
+"""The checked table that every search reads, and the ways to cut a long job on it into pieces."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Words = NDArray[np.int32]
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+CheckTime = Callable[[], object] | None
+Piece = TypeVar("Piece")
+
+NO_GROUP = -1
+# Work is counted in terms. A term is one column of one pair of rows.
+TERMS_PER_PIECE = 10**10  # up to about 0.3 s on the screen
+PAIR_TERMS = 8  # what a pair of rows costs besides its columns
+QUERY_MULTIPLE = 16  # a piece starts at a multiple of this, so that it splits no tile of queries
+
+
+class Rows(NamedTuple):
+    values: Floats
+    labels: Words
+    groups: Words  # a query never has a row of its own group as a neighbour
+
+    def take(self, indices: Integers) -> "Rows":
+        return Rows(self.values[indices], self.labels[indices], self.groups[indices])
+
+
+class Points(NamedTuple):
+    """The rows that a subset may keep, and the queries that look for neighbours among them."""
+
+    rows: Rows
+    queries: Rows
+    nominal: Mask
+    bounds: Floats  # (2, n): each column's least and greatest value
+    symmetric: bool  # the queries are the rows themselves, in order
+    grouped: bool  # if false, each row's group is its own index
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of rows, columns and queries."""
+        return len(self.rows.labels), len(self.nominal), len(self.queries.labels)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A read-only view. numba would compile a function twice for arrays that differ in that."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def paced(pieces: Iterable[Piece], check_time: CheckTime) -> Iterator[Piece]:
+    """Yield the pieces of a job, and call `check_time` between one and the next."""
+    for position, piece in enumerate(pieces):
+        if position > 0 and check_time is not None:
+            check_time()
+        yield piece
+
+
+def terms_per_query(features: Mask, instances: Mask) -> int:
+    return int(np.count_nonzero(instances) * (np.count_nonzero(features) + PAIR_TERMS))
+
+
+def ranges(length: int, terms_each: int, multiple: int = QUERY_MULTIPLE) -> list[tuple[int, int]]:
+    """Cut `length` items into starts and stops of about one piece each. There is at least one."""
+    size = multiple * (1 + TERMS_PER_PIECE // (multiple * max(terms_each, 1)))
+    return [(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
+
+
+def fits_one_piece(points: Points, n_subsets: int) -> bool:
+    m, n, q = points.shape
+    return n_subsets * m * q * (n + PAIR_TERMS) <= TERMS_PER_PIECE
+
+
+def pieces(
+    points: Points, features: Mask, instances: Mask, slowdown: int = 1
+) -> Iterator[tuple[slice, int, int]]:
+    """Cut a batch into several subsets at a time, or some of the queries of one subset.
+
+    Each piece is a slice of the subsets, with the start and stop of its queries. Compiled code
+    cannot be interrupted, so this is what lets Ctrl-C and a time limit through. `slowdown` says
+    how many times longer a term takes than on the screen.
+    """
+    m, n, q = points.shape
+    size = max(1, TERMS_PER_PIECE // (slowdown * m * max(q, 1) * (n + PAIR_TERMS)))
+    for index in range(0, len(features), size):
+        terms = slowdown * terms_per_query(features[index], instances[index])
+        for start, stop in ranges(q, terms):
+            yield slice(index, index + size), start, stop
