@@ -9,8 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from evosel.data.copies import find_copies
-from evosel.data.identifiers import identifier_kind
-from evosel.data.table import Table, as_column, column_names, column_values
+from evosel.data.identifiers import find_identifiers
+from evosel.data.table import Table, as_column, column_names, column_values, is_measurement
+
+# Two groupings that cross, such as customers and products, would join all the rows into one group.
+# So they are not joined if that makes a new group of more than this share of the rows.
+_LARGEST_JOINED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,31 +33,47 @@ class RowGroups:
 
 
 def row_groups(
-    X: Table, y: np.ndarray, groups: Any = None, *, detect: bool = True, keep: Collection[int] = ()
+    X: Table,
+    y: np.ndarray,
+    groups: Any = None,
+    *,
+    detect: bool = True,
+    keep: Collection[int] = (),
+    drops_columns: bool = True,
 ) -> RowGroups:
-    """Join the user's groups, a repeating identifier column and copies of rows into one grouping.
+    """Join the user's groups, repeating identifiers and copies of rows into one grouping.
 
     Args:
         X: the table, as `as_table` gives it.
         y: the target, with one column or several.
-        groups: the user's own group for each row, or None.
+        groups: the user's own group for each row, or None. It replaces grouping by identifiers.
         detect: whether to look for identifiers and copies.
         keep: the positions of columns that are features whatever they look like.
+        drops_columns: whether the search can leave an identifier out. It only changes the notes.
     """
     codes = None if groups is None else _encode(groups, X.shape[0])
     if not detect:
         return RowGroups(codes)
-    identifiers, notes = [], []
-    for column, name in enumerate(column_names(X)):
-        if column in keep or sparse.issparse(X):
-            continue
-        if kind := identifier_kind(name, column_values(X, column)):
-            identifiers.append(column)
-            notes.append(f"The column {name!r} is left out as a {kind}.")
-            if kind == "repeating identifier" and codes is None:
-                codes = pd.factorize(column_values(X, column), use_na_sentinel=False)[0]
-    if codes is None and (codes := find_copies(X, y, identifiers)) is not None:
-        notes.append("Copies of a row are kept together when subsets are scored.")
+    names, notes = column_names(X), []
+    identifiers = find_identifiers(X, keep)
+    for column, kind in identifiers.items():
+        joined = None
+        if kind == "repeating identifier" and groups is None:
+            joined = _joined(codes, _groups_of(column_values(X, column), y))
+            codes = codes if joined is None else joined
+        notes.append(_identifier_note(names[column], kind, joined is not None, drops_columns))
+
+    # Copies that were given new row numbers are still copies. Two patients' rows are not.
+    unique = [column for column, kind in identifiers.items() if kind != "repeating identifier"]
+    copies = find_copies(X, y, ignore=unique)
+    joined = _joined(codes, copies)
+    if copies is not None and joined is not None and (codes is None or joined.max() < codes.max()):
+        codes = joined
+        notes.append(
+            f"{len(copies) - copies.max() - 1:,} of the {len(copies):,} rows are copies of other "
+            "rows, so a row is never scored against its copies. To treat them as separate "
+            "observations, set prevent_leaks=False in the strategy."
+        )
     return RowGroups(codes, tuple(identifiers), tuple(notes))
 
 
@@ -62,3 +82,46 @@ def _encode(groups: Any, n_rows: int) -> np.ndarray:
     if len(distinct) < 2:
         raise ValueError("groups puts all rows in one group, which leaves none to score against")
     return codes.astype(np.int64)
+
+
+def _groups_of(identifier: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """A code for each value, and for each gap one of its own; None if it is the class itself."""
+    codes = pd.factorize(identifier, sort=True)[0]
+    gaps = codes < 0
+    codes[gaps] = codes.max() + 1 + np.arange(gaps.sum())
+    if np.ndim(y) == 1 and not is_measurement(y):
+        groups_a_class = pd.Series(codes).groupby(pd.factorize(y)[0]).nunique()
+        if groups_a_class.max() == 1:  # as in telling speakers apart; no class could be tested
+            return None
+    return codes
+
+
+def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    """The smallest groups that divide no group of either; None if `second` cannot be added."""
+    if first is None or second is None:
+        return second
+    from scipy.sparse.csgraph import connected_components
+
+    n_first = first.max() + 1
+    n_both = n_first + second.max() + 1
+    links = sparse.coo_array((np.ones(len(first), bool), (first, n_first + second)), (n_both,) * 2)
+    joined = connected_components(links, directed=False)[1][first].astype(np.int64)
+    largest = [np.bincount(codes).max() for codes in (first, second)]
+    if np.bincount(joined).max() > max(*largest, _LARGEST_JOINED_SHARE * len(joined)):
+        return None
+    return joined
+
+
+def _identifier_note(name: Any, kind: str, groups_rows: bool, drops_columns: bool) -> str:
+    what = "a row number" if kind == "running number" else "an identifier"
+    note = f"The column {name!r} looks like {what}, which can give the label away"
+    if drops_columns:
+        note += ", so it is not used as a feature."
+    else:
+        note += ". This search keeps every column, so drop it from the table first."
+    if groups_rows:
+        note += " Rows that share its value are never scored against each other."
+    note += f" If it is a real feature, pass fixed_features=[{name!r}]."
+    if groups_rows:
+        note += " To group the rows in another way, pass groups=..."
+    return note
