@@ -11,7 +11,7 @@ import pandas as pd
 
 import evosel
 from evosel.data.table import as_column
-from evosel.files import FileTable, read_table, write_frame, write_subset
+from evosel.files import FileTable, read_table, write_frames, write_subset
 from evosel.files.names import find_column, find_columns
 from evosel.strategy import plain
 from evosel.text import suggest
@@ -41,7 +41,7 @@ class Data:
 
     def write(self, path: Path, result: evosel.Result) -> None:
         if self.file is None:
-            write_frame(pd.concat(result.apply(self.X, self.y), axis=1), path, str(self.y.name))
+            write_frames([pd.concat(result.apply(self.X, self.y), axis=1)], path, str(self.y.name))
         else:
             # A column of groups is in the file's table, though no feature of the search.
             features = ~self.file.X.columns.isin(self.X.columns[~result.features])

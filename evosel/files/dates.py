@@ -26,24 +26,28 @@ def is_date_like(cell: str) -> bool:
     return bool(_CLEAR.fullmatch(cell) or _OPEN.fullmatch(cell))
 
 
-def date_readings(cells: Sequence[str], order: str | None) -> dict[str, np.ndarray]:
+def date_readings(cells: Sequence[str], order: str | None) -> dict[str | None, np.ndarray]:
     """The cells' values under each order of day, month and year that reads the most of them.
 
-    What is no date is NaT. Times with a zone become UTC.
+    The order is None if no cell needs one. What is no date is NaT. Times with a zone become UTC.
     """
     matches = [_OPEN.fullmatch(cell) for cell in cells]
-    if order is not None or not any(matches):
-        orders = [order or "ymd"]
-    elif all(match[2] == "-" and len(match[4]) == 2 for match in matches if match):
+    open_dates = [match for match in matches if match]
+    orders: list[str | None]
+    if order is not None or not open_dates:
+        orders = [order]
+    elif all(match[2] == "-" and len(match[4]) == 2 for match in open_dates):  # like 01-02-03
         orders = ["dmy", "mdy", "ymd"]
     else:
         orders = ["dmy", "mdy"]
     readings = {}
     for each in orders:
-        texts = [
-            _year_first(match, each) if match else cell if _CLEAR.fullmatch(cell) else None
-            for cell, match in zip(cells, matches, strict=True)
-        ]
+        texts: list[str | None] = []
+        for cell, match in zip(cells, matches, strict=True):
+            if match and each:
+                texts.append(_year_first(match, each))
+            else:
+                texts.append(cell if _CLEAR.fullmatch(cell) else None)
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
         readings[each] = dates.tz_localize(None).to_numpy("datetime64[us]")
     fewest = min(np.isnat(dates).sum() for dates in readings.values())

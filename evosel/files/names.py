@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from evosel.text import suggest
+
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+# Fewer fractions than this, such as 1.5 and 2.5, are in order by chance.
+_FEWEST_FRACTIONS_IN_ORDER = 5
+_MOST_COMPARED = 5000
 
 
 def shorten(text: str, length: int = 60) -> str:
@@ -22,13 +26,24 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(repr(shorten(name)) for name in names[:most]) + rest
 
 
-def looks_like_data(header: Sequence[str]) -> bool:
-    """Whether a line is mostly numbers, and not in order as years or wavelengths would be."""
+def check_header(header: Sequence[str], place: str) -> None:
+    """Refuse a header that is mostly numbers, unless they are in order, as years would be."""
     numbers = [float(cell.replace(",", ".")) for cell in header if _NUMBER.fullmatch(cell.strip())]
     if 2 * len(numbers) < len(header):
-        return False
-    steps = {(after > before) - (after < before) for before, after in pairwise(numbers)}
-    return steps not in ({1}, {-1}) or (len(numbers) < 5 and any(n % 1 for n in numbers))
+        return
+    rising = all(before < after for before, after in pairwise(numbers))
+    falling = all(before > after for before, after in pairwise(numbers))
+    fewest = _FEWEST_FRACTIONS_IN_ORDER if any(number % 1 for number in numbers) else 2
+    if len(numbers) < fewest or not (rising or falling):
+        raise ValueError(
+            f"{place} looks like data, not column names ({shorten(', '.join(header))}); "
+            "give --no-header, or --header if these are the names"
+        )
+
+
+def numbered_names(count: int) -> list[str]:
+    """The names of columns that have none of their own."""
+    return [f"column{position}" for position in range(1, count + 1)]
 
 
 def unique_names(written: Sequence[str], number_repeats: bool) -> list[str]:
@@ -62,21 +77,30 @@ def find_columns(wanted: Iterable[str], names: Sequence[str], option: str) -> se
 
 def find_column(name: str, names: Sequence[str], option: str) -> int:
     """The column of exactly that name, else of that name in another case, else of that number."""
-    if name in names:
-        return names.index(name)
-    folded = _folded(name)
-    matches = [column for column, other in enumerate(names) if _folded(other) == folded]
+    matches = columns_named(name, names)
     if len(matches) == 1:
         return matches[0]
     if matches:
         raise ValueError(f"{option} {name!r} could be {listed([names[i] for i in matches])}")
     if name.isdecimal() and 1 <= int(name) <= len(names):
         return int(name) - 1
-    near = difflib.get_close_matches(name, names[:5000])
-    hint = f"the columns are {listed(names)} (if the header is further down, give --skip-rows)"
-    if near:
-        hint = f"did you mean {listed(near)}?"
-    raise ValueError(f"{option} {name!r} is not a column; {hint}")
+    hint = near_names(name, names) or (
+        f" The columns are {listed(names)} (if the header is further down, give --skip-rows)"
+    )
+    raise ValueError(f"{option} {name!r} is not a column.{hint}")
+
+
+def columns_named(name: str, names: Sequence[str]) -> list[int]:
+    """The columns of exactly that name, or else those of that name in another case."""
+    if name in names:
+        return [column for column, other in enumerate(names) if other == name]
+    folded = _folded(name)
+    return [column for column, other in enumerate(names) if _folded(other) == folded]
+
+
+def near_names(name: str, names: Sequence[str]) -> str:
+    """The question "Did you mean ...?" to end a message with, or nothing if no name is near."""
+    return suggest(name, names[:_MOST_COMPARED]).partition(" Choose from")[0]
 
 
 def _folded(name: str) -> str:

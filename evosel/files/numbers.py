@@ -13,6 +13,10 @@ GAPS = frozenset(
 # These can name a category, so they are gaps only among numbers and dates.
 GAPS_AMONG_NUMBERS = frozenset(["None", "na", "N/a", "Null"])
 
+_LEADING_ZERO = re.compile(r"\s*0\d")
+_POINTS_GROUP_THOUSANDS = re.compile(r"^\D*\d{1,3}(\.\d{3})+(,|$)")
+_WITH_COMMA, _WITH_POINT = r"[\d.]*,\d+", r"\d*\.\d+"
+_NOT_A_THOUSAND = r"(?![1-9]\d{0,2}[.,]\d{3}(?![\d.,]))"
 _CURRENCY = "$€£¥₹"
 # A word after a space, or a common unit without one: "1st" and "2b" are not numbers.
 _UNIT = r"\ [^\W\d]{1,8}|\ ?°[CF]?|[kmc]?[gm]|m[ls]|min|lbs?"
@@ -41,11 +45,10 @@ def decimal_mark(data: bytes, separator: str) -> str:
         return match[1].decode() if match else None
 
     # 1,234 and 1.234 may each be a thousand. With semicolons, only the second is in doubt.
-    if re.search(rb",\d", data) and first_cell(
-        r"[\d.]*,\d+" if separator == ";" else r"(?![1-9]\d{0,2},\d{3}\b)[\d.]*,\d+"
-    ):
+    with_comma = _WITH_COMMA if separator == ";" else _NOT_A_THOUSAND + _WITH_COMMA
+    if re.search(rb",\d", data) and first_cell(with_comma):
         return ","
-    if separator == ";" and b"." in data and not first_cell(r"(?![1-9]\d{0,2}\.\d{3}\b)\d*\.\d+"):
+    if separator == ";" and b"." in data and not first_cell(_NOT_A_THOUSAND + _WITH_POINT):
         doubtful = first_cell(r"\d+\.\d{3}")
         if doubtful and first_cell(r"\d{3}"):
             raise ValueError(
@@ -73,11 +76,16 @@ def parse_number(cell: str, decimal: str, settled: bool) -> Number | None:
     return Number(value, (match["currency"] or match["unit"] or "").strip())
 
 
+def has_leading_zero(cell: str) -> bool:
+    """Whether this is written like the code 007."""
+    return bool(_LEADING_ZERO.match(cell))
+
+
 def is_number_like(cell: str) -> bool:
     """Whether a person would call this a number, even if `parse_number` cannot read it."""
-    return bool(_NUMBER_LIKE.fullmatch(cell.replace("\N{MINUS SIGN}", "-"))) and not (
-        cell.count(".") > 1 and not re.search(r"^\D*\d{1,3}(\.\d{3})+(,|$)", cell)  # 10.0.0.1
-    )
+    if cell.count(".") > 1 and not _POINTS_GROUP_THOUSANDS.search(cell):
+        return False  # a version or an address, such as 10.0.0.1
+    return bool(_NUMBER_LIKE.fullmatch(cell.replace("\N{MINUS SIGN}", "-")))
 
 
 @lru_cache

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from evosel.text import suggest
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _CHOICES = {
@@ -24,6 +27,7 @@ class ReadOptions:
             which is an error.
         separator: One character, "tab" or "space". None: sniffed.
         encoding: The text encoding.
+        sheet: The name of a workbook's sheet. None: the first.
         skip_rows: How many lines stand above the header.
         decimal: "." or ",". The other mark may then group thousands.
         date_order: "dmy", "mdy" or "ymd", for dates that can be read more than one way.
@@ -47,6 +51,16 @@ class ReadOptions:
     keep: Sequence[str] = ()
     ignore: Sequence[str] = ()
     text: Sequence[str] = ()
+    sheet: str | None = None
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> ReadOptions:
+        """The options, with a clear error for a misspelt one."""
+        known = [option.name for option in fields(cls)]
+        if unknown := keywords.keys() - known:
+            name = min(unknown)
+            raise ValueError(f"unknown reading option {name!r}.{suggest(name, known)}")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-import difflib
 import os
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evosel.files import parquet
-from evosel.files.arff import open_arff
-from evosel.files.columns import text_column
+from evosel.files.columns import TextColumn
 from evosel.files.dates import is_date_like
-from evosel.files.delimited import Delimited, open_delimited
-from evosel.files.features import read_features
-from evosel.files.names import find_column, find_columns, unique_names
-from evosel.files.numbers import GAPS, is_number_like
+from evosel.files.features import Roles, read_features
+from evosel.files.formats import read_parts
+from evosel.files.formats.delimited import Delimited
+from evosel.files.names import find_column, find_columns, listed, unique_names
+from evosel.files.numbers import is_number_like
 from evosel.files.options import ReadOptions
-from evosel.files.source import OTHER_FORMATS, Source, format_of
-from evosel.files.text import load_text
+from evosel.files.source import Source
+
+_NAMES_JUDGED = 50
+_FEWEST_ROWS_WITH_TOTALS = 6
+# A total must be this many times the largest of the values above it.
+_TOTAL_STANDS_OUT = 3
 
 
 @dataclass(frozen=True)
@@ -48,35 +52,61 @@ class FileTable:
 def read_table(
     path: str | os.PathLike[str], target: str | int | None = None, **options: Any
 ) -> FileTable:
-    """Read CSV, TSV or ARFF, plain or gzipped, or Parquet.
+    """Read a labelled table from CSV, TSV, Excel, Parquet, ARFF, KEEL's `.dat` or LIBSVM.
 
-    `target` is the label's column, by name or by number from 1; by default the last one.
-    `options` are the fields of `ReadOptions`. What a file leaves in doubt is a ValueError that
-    names the place and the option that settles it.
+    Args:
+        path: The file. Text formats may be gzipped.
+        target: The label's column, by name or by number from 1. By default it is the one that the
+            file declares, or else the last.
+        **options: The fields of `ReadOptions`, such as `skip_rows=2`.
+
+    Raises:
+        ValueError: If the file leaves something in doubt. The message names the place, and the
+            option that settles it.
     """
-    known = [option.name for option in fields(ReadOptions)]
-    for name in options.keys() - known:
-        near = difflib.get_close_matches(name, known) or known
-        raise ValueError(f"unknown reading option {name!r}; try {', '.join(near)}")
-    settings, file = ReadOptions(**options), Path(path).expanduser()
-    try:
+    settings, file = ReadOptions.from_keywords(options), Path(path).expanduser()
+    with errors_naming(file):
         return _read(file, None if target is None else str(target), settings)
+
+
+@contextmanager
+def errors_naming(path: Path) -> Iterator[None]:
+    """Put the file's name before what is wrong with it, on one line."""
+    try:
+        yield
     except ValueError as error:
-        raise ValueError(f"{file}: {' '.join(str(error).splitlines())}") from None
-
-
-def _open(path: Path, options: ReadOptions) -> Source:
-    kind = format_of(path)
-    if kind in OTHER_FORMATS:
-        raise ValueError(f".{kind} files are not read; save the table as CSV, Parquet or ARFF")
-    if kind in parquet.EXTENSIONS:
-        return parquet.Parquet(path)
-    data = load_text(path, options.encoding)
-    return open_arff(data, options) if kind == "arff" else open_delimited(data, options)
+        raise ValueError(f"{path}: {' '.join(str(error).splitlines())}") from None
 
 
 def _read(path: Path, target: str | None, options: ReadOptions) -> FileTable:
-    source = _open(path, options)
+    sources = list(read_parts(path, options))
+    if not sources:
+        raise ValueError("it has no data rows")
+    [source] = sources
+    roles, notes = _roles(source, target, options)
+    frame = source.read(sorted([*roles.features, roles.label]), {*roles.text, roles.label})
+    if frame.empty:
+        raise ValueError("it has no data rows")
+
+    y, label_notes = _labels(frame, roles, source, options)
+    X, feature_notes = read_features(frame, y.index, roles, source, options)
+    if _ends_in_totals(X):
+        notes.append(f"Left out {source.place(X.index[-1])}, which holds the columns' totals.")
+        frame = frame.iloc[: X.index[-1]]
+        y, label_notes = _labels(frame, roles, source, options)
+        X, feature_notes = read_features(frame, y.index, roles, source, options)
+    if options.header is None and isinstance(source, Delimited) and _names_are_data(X, y):
+        raise ValueError(
+            f"the first line looks like data, not column names: {y.name!r} is also a label; "
+            "give --no-header, or --header if these are the names"
+        )
+    positions = {name: column for column, name in enumerate(roles.names)}
+    notes = source.notes + notes + label_notes + feature_notes
+    return FileTable(X, y, notes, positions, path, options, source)
+
+
+def _roles(source: Source, target: str | None, options: ReadOptions) -> tuple[Roles, list[str]]:
+    """What the file and the options say that each column is for, and notes on the defaults."""
     names = unique_names(source.names, options.number_repeats)
     keep = find_columns(options.keep, names, "--keep")
     ignore = find_columns(options.ignore, names, "--ignore")
@@ -86,48 +116,46 @@ def _read(path: Path, target: str | None, options: ReadOptions) -> FileTable:
     used = [column for column in range(len(names)) if column not in ignore]
     if len(used) < 2:
         raise ValueError("it needs a label and at least one other column that is not ignored")
-    label = used[-1] if target is None else find_column(target, names, "--target")
-    if label in ignore:
-        raise ValueError(f"--target and --ignore both name {names[label]!r}")
-    used.remove(label)
 
-    frame = source.read(text | {label})
     notes = []
-    if target is None:
+    if target is not None:
+        label = find_column(target, names, "--target")
+        if label in ignore:
+            raise ValueError(f"--target and --ignore both name {names[label]!r}")
+    elif source.label is not None and source.label not in ignore:
+        label = source.label
+    else:
+        label = used[-1]
         notes.append(f"The label is the last column, {names[label]!r} (--target names another).")
-    y = _labels(names[label], frame[label], label in text, source, options)
-    if len(y) < len(frame):
-        count, first = len(frame) - len(y), frame.index.difference(y.index)[0]
-        rows = "1 row without a label" if count == 1 else f"{count:,} rows without a label, first"
-        notes.append(f"Left out {rows} on {source.place(first)}.")
-
-    features = {column: names[column] for column in used}
-    X, remarks = read_features(frame, y.index, features, text, keep, source, options)
-    if _ends_in_totals(X):
-        notes.append(f"Left out {source.place(X.index[-1])}, which holds the columns' totals.")
-        y = _labels(names[label], frame[label][y.index[:-1]], label in text, source, options)
-        frame = frame.iloc[: X.index[-1]]
-        X, remarks = read_features(frame, y.index, features, text, keep, source, options)
-    if options.header is None and isinstance(source, Delimited) and _names_are_data(X, y):
-        raise ValueError(
-            f"the first line looks like data, not column names: {y.name!r} is also a label; "
-            "give --no-header, or --header if these are the names"
-        )
-    positions = {name: column for column, name in enumerate(names)}
-    return FileTable(X, y, notes + remarks, positions, path, options, source)
+    used.remove(label)
+    if unused := [column for column in used if column in source.unused and column not in keep]:
+        unused_names = listed([names[column] for column in unused])
+        notes.append(f"Set aside {unused_names}: not among the @inputs (--keep overrides this).")
+        used = [column for column in used if column not in unused]
+    return Roles(names, label, used, text, keep), notes
 
 
 def _labels(
-    name: str, cells: pd.Series, as_text: bool, source: Source, options: ReadOptions
-) -> pd.Series:
-    column = text_column(name, cells, source, options)
-    if not as_text:
-        column.drop(GAPS)
-    if not column.cells:
+    frame: pd.DataFrame, roles: Roles, source: Source, options: ReadOptions
+) -> tuple[pd.Series, list[str]]:
+    """The labels of the rows that have one, and notes on reading them."""
+    name = roles.names[roles.label]
+    column = TextColumn(name, frame[roles.label], source, options)
+    try:
+        values = column.categories() if roles.label in roles.text else column.labels()
+    except ValueError as error:
+        raise ValueError(f"{error} (it is read as the label; --target names another)") from None
+    is_labelled = ~pd.isna(values)
+    if not is_labelled.any():
         raise ValueError(f"column {name!r} holds no labels; name the label's column in --target")
-    labelled = column.codes >= 0
-    values = column.categories() if as_text else column.labels()
-    return pd.Series(values[labelled], index=cells.index[labelled], name=name)
+    values = values[is_labelled]
+    if values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and not (values % 1).any():
+        values = values.astype(np.int64)
+    notes = column.notes
+    if count := int((~is_labelled).sum()):
+        rows = "1 row without a label" if count == 1 else f"{count:,} rows without a label, first"
+        notes.append(f"Left out {rows} on {source.place(int(is_labelled.argmin()))}.")
+    return pd.Series(values, index=frame.index[is_labelled], name=name), notes
 
 
 def _names_are_data(X: pd.DataFrame, y: pd.Series) -> bool:
@@ -135,24 +163,26 @@ def _names_are_data(X: pd.DataFrame, y: pd.Series) -> bool:
     numbered = {str(column) for column in range(X.shape[1] + 1)}  # as pandas names them
     if y.name not in set(map(str, y.unique())) or {*X.columns, y.name} == numbered:
         return False
-    fits = [
-        name in set(values)
-        if values.dtype == object
-        else is_number_like(name) or is_date_like(name)
-        for name, values in X.iloc[:, :50].items()
-    ]
-    return 2 * sum(fits) >= len(fits)
+
+    def fits(name: str, values: pd.Series) -> bool:
+        if values.dtype == object:
+            return name in set(values)
+        return is_number_like(name) or is_date_like(name)
+
+    judged = X.iloc[:, :_NAMES_JUDGED]
+    return 2 * sum(fits(name, values) for name, values in judged.items()) >= judged.shape[1]
 
 
 def _ends_in_totals(X: pd.DataFrame) -> bool:
+    """Whether, in most columns of numbers, the last row is the sum of the others."""
     numbers = X.select_dtypes("number").to_numpy()
-    if len(numbers) < 6:
+    if len(numbers) < _FEWEST_ROWS_WITH_TOTALS:
         return False
     totals, rest = numbers[-1], numbers[:-1]
 
     # A sparse or centred column can add up to its last value by chance; a total stands out.
     def stands_out(others: np.ndarray) -> np.ndarray:
-        return np.abs(totals) > 3 * np.abs(np.nan_to_num(others)).max(axis=0)
+        return np.abs(totals) > _TOTAL_STANDS_OUT * np.abs(np.nan_to_num(others)).max(axis=0)
 
     if not stands_out(rest[:1000]).any():  # spares a long table the sums
         return False

@@ -184,7 +184,7 @@ def test_names_stay_plain_text():
         ("select win", "Did you mean 'wine'"),
         ("select absent.csv", "absent.csv is not a file"),
         ("select wine --no-header", "--header is for files"),
-        ("select data.csv --target klass", "did you mean 'class'"),
+        ("select data.csv --target klass", "Did you mean 'class'"),
         ("select data.csv -s ishibuci", "Did you mean 'ishibuchi'"),
         ("select data.csv -s absent.toml", "absent.toml: No such file"),
         ("select data.csv --set mutation", "KEY=VALUE"),

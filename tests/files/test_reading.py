@@ -1,74 +1,27 @@
 import csv
 import gzip
-import io
 import os
 import threading
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.io import arff
-
-from evosel import memory
-from evosel.files import check_output, read_table, write_subset
-
-HEADER = ["größe", "count", "city", "seen", "class"]
-ROWS = [
-    ["1.5", "30", "São Paulo", "2024-01-31", "yes"],
-    ["-2.25", "12", "Oslo, N", "2024-02-01", "no"],
-    ["", "12", "São Paulo", "2023-12-05", "yes"],
-    ["4.125", "7", "", "2024-03-20", "no"],
-    ["0.5", "900", "Oslo, N", "", "no"],
-]
-X = pd.DataFrame(
-    {
-        "größe": [1.5, -2.25, np.nan, 4.125, 0.5],
-        "count": [30.0, 12, 12, 7, 900],
-        "city": pd.Series(["São Paulo", "Oslo, N", "São Paulo", np.nan, "Oslo, N"], dtype=object),
-        "seen": np.array([row[3] for row in ROWS], dtype="datetime64[us]"),
-    }
+from files.samples import (
+    ARFF,
+    CLEAN,
+    COMMAS,
+    HEADER,
+    ROWS,
+    X,
+    as_text,
+    assert_clean,
+    dated,
+    gaps_as,
+    respelt,
 )
 
-
-def as_text(rows=ROWS, header=HEADER, **dialect):
-    file = io.StringIO()
-    csv.writer(file, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
-    return file.getvalue()
-
-
-def respelt(column, spell):
-    return [
-        [spell(cell) if at == column and cell else cell for at, cell in enumerate(row)]
-        for row in ROWS
-    ]
-
-
-def dated(pattern):
-    return as_text(respelt(3, lambda cell: pd.Timestamp(cell).strftime(pattern)))
-
-
-def gaps_as(marker):
-    return as_text([[cell or marker for cell in row] for row in ROWS])
-
-
-CLEAN = as_text()
-COMMAS = respelt(0, lambda cell: cell.replace(".", ","))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, target=None, name="table.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, target, **options)
-
-    return read
-
-
-def assert_clean(table):
-    pd.testing.assert_frame_equal(table.X, X, check_index_type=False, check_column_type=False)
-    assert table.y.tolist() == [row[4] for row in ROWS]
-
+from evosel import memory
+from evosel.files import read_table
 
 SAME = {
     "clean": CLEAN,
@@ -165,15 +118,16 @@ def test_doubt_is_an_error_and_its_option_settles_it(read, form):
         ("a,b\n5 kg,x\n7 g,y\n8 kg,y\n", {}, "line 3.*'7 g'"),
         ("a,b\n13/01/2024,x\n01/13/2024,y\n", {}, "not a date"),
         ("a,b\n1,x\n2,y\n3,x\n4,y\n", {}, "no column is left.*running number"),
-        (CLEAN, {"target": "clas"}, "did you mean 'class'"),
+        (CLEAN, {"target": "clas"}, "Did you mean 'class'"),
         (CLEAN, {"keep": "city", "ignore": "CITY"}, "both name 'city'"),
-        (CLEAN, {"skiprows": 1}, "try skip_rows"),
+        (CLEAN, {"skiprows": 1}, "Did you mean 'skip_rows'"),
         (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
         (CLEAN, {"name": "a.csv.gz"}, "gzip"),
         (gzip.compress(CLEAN.encode())[:-20], {"name": "a.csv.gz"}, "gzip"),
         (CLEAN, {"name": "a.parquet"}, "Parquet"),
         (CLEAN, {"name": "a.arff"}, "@data"),
-        (CLEAN, {"name": "a.xlsx"}, "save the table as CSV"),
+        (CLEAN, {"name": "a.xls"}, "save the table as CSV"),
+        (CLEAN, {"name": "a.xlsx"}, "cannot be read as an Excel workbook"),
     ],
 )
 def test_bad_input_names_its_cause(read, content, options, message):
@@ -298,18 +252,6 @@ def test_a_late_word_in_a_long_file_keeps_the_spelling_before_it(read):
     assert read(content).X["code"].value_counts().to_dict() == {"true": 2100, "maybe": 1}
 
 
-ARFF = """% made up
-@RELATION sample
-@attribute größe real
-@attribute 'count' integer
-@attribute city {'São Paulo', 'Oslo, N'}
-@attribute seen date "yyyy-MM-dd"
-@attribute class string
-@data
-% a remark
-""" + as_text([[c or "?" for c in r] for r in ROWS], [], quotechar="'")
-
-
 def test_other_formats_read_like_the_clean_file(read):
     assert_clean(read(gzip.compress(SAME["tabs"].encode()), name="a.TSV.GZ"))
     assert_clean(read(ARFF, name="a.arff"))
@@ -338,70 +280,18 @@ def test_a_table_beyond_memory_is_refused_with_the_limit(read, monkeypatch, name
         read(content[name], name=name)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_written_cells_are_the_cells_that_were_read(read, tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    numbers = ["007", "1.50", "1e3", "-0", "NA", "12345678901234567890", "2 "]
-    words = ["a,b", 'say "hi"', "two\nlines", "a;b", "it's", "=1+1", "$x$", "a|b", "tab\there", ""]
-    pools = [words if rng.random() < 0.5 else numbers for _ in range(4)] + [["x", "y", "y", ""]]
-    rows = [[str(rng.choice(pool)) for pool in pools] for _ in range(rng.integers(25, 50))]
-    rows = [row for row in rows if any(row)]
-    header = ["a|1", "b 2", "c'3", "d,4", "class"]
-    dialect = {"delimiter": ",;\t"[seed % 3], "lineterminator": ["\n", "\r\n"][seed % 2]}
-    table = read(as_text(rows, header, **dialect))
-    assert list(table.X) == header[:4]
-    features, instances = rng.random(4) < 0.7, rng.random(len(table.X)) < 0.5
-    (tmp_path / "table.csv").write_text("changed since")
-    write_subset(table, tmp_path / "out.csv", features, instances)
-    columns = [*np.flatnonzero(features), 4]
-    labelled = [row for row in rows if row[4]]
-    kept = [header, *(row for row, keep in zip(labelled, instances, strict=True) if keep)]
-    with open(tmp_path / "out.csv", newline="") as file:
-        written = list(csv.reader(file, delimiter=dialect["delimiter"]))
-    assert written == [[row[column] for column in columns] for row in kept]
+def test_a_target_of_many_numbers_is_read_as_any_column_of_numbers(read):
+    prices = [f"${1000 + 37 * n:,}.50" for n in range(30)]
+    table = read(as_text([[n % 7 + 0.5, price] for n, price in enumerate(prices)], ["a", "price"]))
+    assert table.y.tolist() == [1000.5 + 37 * n for n in range(30)]
 
 
-@pytest.mark.parametrize("output", ["b.csv", "b.tsv.gz", "b.parquet", "b.arff"])
-@pytest.mark.parametrize("name", ["a.csv", "a.arff", "a.parquet"])
-def test_any_format_can_be_written_from_any_other(read, tmp_path, name, output):
-    parquet = X.assign(y=[row[4] for row in ROWS]).to_parquet()
-    content = {"a.csv": SAME["decimal commas"], "a.arff": ARFF, "a.parquet": parquet}[name]
-    write_subset(read(content, name=name), tmp_path / output, [True] * 4, [True] * 5)
-    assert_clean(read_table(tmp_path / output))
+def test_a_stray_word_in_a_target_of_numbers_names_the_column_and_the_option(read):
+    rows = [[n % 7 + 0.5, n * 1.5] for n in range(30)] + [[1, "lost"]]
+    with pytest.raises(ValueError, match=r"line 32, column 'price': 'lost'.*--target"):
+        read(as_text(rows, ["a", "price"]))
 
 
-def test_typed_formats_keep_leading_zeros(read, tmp_path):
-    table = read("code,n,class\n007,5,0\n012,6,1\n")
-    for name in ["b.parquet", "b.arff"]:
-        write_subset(table, tmp_path / name, [True, True], [True, False])
-    assert pd.read_parquet(tmp_path / "b.parquet").to_numpy().tolist() == [["007", 5, 0]]
-    assert arff.loadarff(tmp_path / "b.arff")[0].tolist() == [(b"007", 5.0, b"0")]
-
-
-@pytest.mark.parametrize(
-    ("content", "options"),
-    [
-        (("\ufeff" + as_text(COMMAS, delimiter=";", lineterminator="\r\n")).encode(), {}),
-        (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
-        (b"a,0.50,3\nb,1.0,2\n", {"header": False, "target": 1}),
-    ],
-)
-def test_keeping_everything_writes_the_same_bytes(read, tmp_path, content, options):
-    table = read(content, **options)
-    write_subset(table, tmp_path / "b.csv", [True] * table.X.shape[1], [True] * len(table.X))
-    assert (tmp_path / "b.csv").read_bytes() == content
-
-
-def test_output_never_replaces_the_input(read, tmp_path):
-    table = read(CLEAN)
-    (tmp_path / "link.csv").symlink_to(table.path)
-    for name in ["table.csv", "link.csv"]:
-        with pytest.raises(ValueError, match="is an input"):
-            write_subset(table, tmp_path / name, [True] * 4, [True] * 5)
-    assert table.path.read_bytes() == CLEAN.encode()
-
-
-@pytest.mark.parametrize("name", ["absent/out.csv", ".", "out.xlsx"])
-def test_an_unwritable_output_is_found_beforehand(tmp_path, name):
-    with pytest.raises((OSError, ValueError), match="cannot write"):
-        check_output(tmp_path / name)
+def test_a_repeating_identifier_stays_for_the_search_to_group_by(read):
+    rows = [[n // 3 * 7, n % 4 + 0.5, n % 2] for n in range(60)]
+    assert list(read(as_text(rows, ["patient_id", "a", "class"])).X) == ["patient_id", "a"]
