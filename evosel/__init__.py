@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 # Each name is imported on first use, so that `evosel --help` does not wait for scikit-learn.
 _MODULES = {
     "checks": ["check_count", "check_flag", "check_rate", "check_weight"],
+    "adapters": ["as_algorithm", "as_fitness", "as_scorer"],
+    "contract": ["Algorithm", "Fitness", "Plan", "RankingSurvival", "Run", "Scorer"],
+    "data.budget": ["Budget"],
     "data.layout": ["Layout", "Subsets"],
     "data.population": ["Population"],
     "data.problem": ["Problem"],
@@ -16,9 +19,10 @@ _MODULES = {
     "deap_bridge.operators": ["DeapOperator", "from_deap"],
     "evolution.evaluator": ["FitnessWarning"],
     "results.result": ["Front", "Result"],
-    "evolution.run": ["Run"],
+    "evolution.checkpoint": ["CheckpointWarning"],
     "search": ["select"],
     "kernels": ["count_correct"],
+    "strategy.auto": ["Auto"],
     "strategy.hookspecs": ["hookimpl"],
     "strategy.registry": [
         "Component",
@@ -34,11 +38,14 @@ _MODULES = {
     "studies": ["Study", "ablate", "bias_check", "estimate"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-_SUBMODULES = ("files", "kernels", "plots", "studies", "testing")
+_SUBMODULES = ("contract", "data", "files", "kernels", "plots", "studies", "testing")
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from evosel.adapters import as_algorithm, as_fitness, as_scorer
     from evosel.checks import check_count, check_flag, check_rate, check_weight
+    from evosel.contract import Algorithm, Fitness, Plan, RankingSurvival, Run, Scorer
+    from evosel.data.budget import Budget
     from evosel.data.layout import Layout, Subsets
     from evosel.data.population import Population
     from evosel.data.problem import Problem
@@ -47,11 +54,12 @@ if TYPE_CHECKING:
     from evosel.estimators.classifier import SubsetClassifier
     from evosel.estimators.model import SubsetModel, seeded_clone
     from evosel.estimators.selectors import FeatureSelector, InstanceSelector
+    from evosel.evolution.checkpoint import CheckpointWarning
     from evosel.evolution.evaluator import FitnessWarning
-    from evosel.evolution.run import Run
     from evosel.kernels import count_correct
     from evosel.results.result import Front, Result
     from evosel.search import select
+    from evosel.strategy.auto import Auto
     from evosel.strategy.hookspecs import hookimpl
     from evosel.strategy.registry import (
         Component,

@@ -31,6 +31,14 @@ def _signature(function: Any) -> list[tuple[str, Any]]:
     ]
 
 
+def takes_any_parameter(factory: Any) -> bool:
+    """Whether a class or function written in Python has `**keywords` in its signature."""
+    function = factory.__init__ if inspect.isclass(factory) else factory
+    return inspect.isfunction(function) and bool(
+        function.__code__.co_flags & inspect.CO_VARKEYWORDS
+    )
+
+
 def parameters_of(component: Any) -> dict[str, Any]:
     """The component's own parameters and their values."""
     if inspect.isclass(component):
@@ -72,7 +80,7 @@ def with_parameters(component: Any, changes: Mapping[str, Any]) -> Any:
     values = parameters_of(component)
     direct, nested = split_changes(changes)
     for name in [*direct, *nested]:
-        if name not in values and not getattr(component, "takes_any_parameter", False):
+        if name not in values and not takes_any_parameter(type(component)):
             raise ValueError(f"{component!r} has no parameter {name!r}.{suggest(name, values)}")
     if inspect.isfunction(component) or isinstance(component, partial):
         rebuild: Any = partial(partial, component)

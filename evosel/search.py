@@ -1,27 +1,36 @@
-"""`select`: set a run up, watch it, and hand back what it found."""
+"""`select`: set a search up, run it, and hand back what it found."""
 
+import dataclasses
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
 from deap.base import Toolbox
 
-from evosel.data.population import best_so_far
+from evosel.contract import Run
+from evosel.data.budget import SearchStopped
+from evosel.data.layout import Subsets
+from evosel.data.population import Population
 from evosel.data.table import as_column, as_table
+from evosel.deap_bridge.aliases import Origin, PerIndividual
 from evosel.deap_bridge.customized import following_changes
 from evosel.evolution.checkpoint import Checkpoint
+from evosel.evolution.job import describe_job
+from evosel.evolution.log import Log
 from evosel.evolution.loop import evolve
-from evosel.evolution.run import Run, as_seed
+from evosel.evolution.run import ActiveRun, as_seed, start_run
 from evosel.evolution.start import starting_genomes
-from evosel.evolution.toolbox import build_toolbox
 from evosel.fingerprint import fingerprint
 from evosel.results.result import Result
 from evosel.strategy.strategy import STOPS, Strategy
 
 Callback = Callable[[Run], object]
+
+# After a time limit or Ctrl-C, this long is left for working out the winner's accuracy and front.
+_WRAPPING_UP_SECONDS = 0.4
 
 
 def select(
@@ -29,13 +38,15 @@ def select(
     y: Any,
     strategy: Strategy | str | Mapping[str, Any] = "auto",
     *,
-    random_state: Any = None,
-    n_jobs: int | None = None,
+    estimator: Any = None,
+    only: str | None = None,
+    scoring: Any = None,
+    cv: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
     validation: tuple[Any, Any] | None = None,
     groups: Any = None,
-    estimator: Any = None,
-    fit_params: Mapping[str, Any] | None = None,
-    only: str | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
     start: Any = None,
     callbacks: Callback | Iterable[Callback] = (),
     progress: bool = False,
@@ -48,106 +59,228 @@ def select(
     Ctrl-C returns the best subset so far, with `interrupted` set.
 
     Args:
-        strategy: a preset's name or a `Strategy`.
-        random_state: the seed; without one, the result records the one that was drawn.
-        n_jobs: joblib workers for the fitness. The result does not depend on it.
-        validation: `(X, y)` to score on, in place of leave-one-out or cross-validation.
-        groups: one value a row. A row is never scored against rows of its own group.
-        estimator: the model that the subset is for. `auto` keeps what it needs, and the `wrapper`
-            fitness scores with it; other fitnesses do not look at it.
-        fit_params: passed to that model's `fit`, cut to the rows that it gets.
-        only: "features" or "instances", to keep the other axis whole.
-        start: a subset, or a list of them, for the first generation: each a `Result`, a
-            `(features, instances)` pair or such a dict.
-        callbacks: called with the `Run` after each generation; a true answer stops it.
-        progress: show a bar, on a terminal or in a notebook.
-        checkpoint: a file to save the run in as it goes, and to resume from if it exists.
-        toolbox: one from `Strategy.toolbox` for this table, perhaps changed, to run instead.
-        **limits: `min_features`, `max_features`, `fixed_features`, `feature_groups`,
-            `max_instances` and `min_per_class`. They hold for every subset scored.
+        X: The table: a NumPy array, a pandas or polars frame, or a SciPy sparse matrix.
+        y: The class or the target of each row.
+        strategy: A preset's name or a `Strategy`.
+        estimator: The model that the subset is for. Without one, it is for 1-nearest-neighbour.
+        only: "columns" or "rows", to select those and keep all of the other. "features" and
+            "instances" mean the same.
+        scoring: How the estimator is scored, as in scikit-learn's `cross_val_score`.
+        cv: The folds on which it is scored: a number, a splitter or a list of splits.
+        fit_params: Arguments of the estimator's `fit`, which are cut to the subset.
+        validation: A pair `(X, y)` to score on, in place of leave-one-out or cross-validation.
+        groups: One value a row. A row is never scored against rows of its own group.
+        random_state: The seed. Without one, the result records the seed that was drawn.
+        n_jobs: How many joblib workers score subsets. The result does not depend on it.
+        start: A subset, or a list of them, to put in the first generation. Each is a `Result`, a
+            pair `(features, instances)` or a dict with those keys.
+        callbacks: Called with the `Run` after each generation. A true answer stops the search.
+        progress: Whether to show a bar, on a terminal or in a notebook.
+        checkpoint: A file to save the run in as it goes, and to resume from if it exists.
+        toolbox: A toolbox from `Strategy.toolbox` for this table, perhaps changed, to run instead.
+        **limits: Limits that hold for every subset scored: `min_features`, `max_features`,
+            `fixed_features`, `feature_groups`, `feature_costs`, `max_cost`, `max_instances` and
+            `min_per_class`.
+
+    Returns:
+        The best subset, with the log of the search.
     """
     began = time.perf_counter()
-    saved = None if checkpoint is None else Checkpoint(checkpoint)
-    if saved and random_state is None:
-        random_state = saved.seed
-    job = dict(
+    arguments = dict(
+        estimator=estimator,
+        only=only,
+        scoring=scoring,
+        cv=cv,
+        fit_params=fit_params,
         validation=validation,
         groups=groups,
-        estimator=estimator,
-        fit_params=fit_params,
-        only=only,
         **limits,
     )
     watchers = [callbacks] if callable(callbacks) else list(callbacks)
     with ExitStack() as stack:
+        file = None if checkpoint is None else stack.enter_context(Checkpoint(checkpoint).opened())
+        seconds_before = 0.0
+        if file and file.saved:
+            seconds_before = file.saved.meta["seconds"]
+            if random_state is None:
+                random_state = file.saved.meta["seed"]
         if progress:  # before the set-up, which can take seconds
             from evosel.evolution.progress import showing_progress
 
             watchers.append(stack.enter_context(showing_progress()))
-        changes = {}
+
+        changed_aliases = {}
         if toolbox is None:
-            run = Run(X, y, strategy, random_state=random_state, n_jobs=n_jobs, **job)
-            build_toolbox(run)
+            requested = Strategy.of(strategy)
+            job = describe_job(random_state=random_state, n_jobs=n_jobs, **arguments)
+            run = start_run(X, y, requested, job)
+            evaluations_before = run.evaluations
         else:
-            run, border = _run_of(toolbox, X, y, strategy, job), toolbox.evosel
-            run.seed = run.seed if random_state is None else as_seed(random_state)
-            run.evaluator.workers.use(run.n_jobs if n_jobs is None else n_jobs)
-            run.reset()
-            watchers.append(following_changes(border))
-            changes = {a: getattr(toolbox, a) for a in border.registered if border.changed(a)}
+            origin = _origin_of(toolbox, X, y, arguments)
+            requested, aliases = origin.requested, origin.aliases
+            run = _run_again(origin, strategy, random_state, n_jobs)
+            evaluations_before = origin.set_up_evaluations
+            watchers.append(following_changes(aliases))
+            changed_aliases = {
+                a: getattr(toolbox, a) for a in aliases.registered if aliases.changed(a)
+            }
+        _start_spending(run, seconds_before + time.perf_counter() - began, evaluations_before)
+
         first = starting_genomes(start, run.problem)
-        run.seconds = time.perf_counter() - began
-        if saved:
-            saved.attach(run, start=first, toolbox=changes)
-            watchers.insert(0, saved)
+        if file:
+            parts = _parts_of_job(run) | {"start": first, "toolbox": changed_aliases}
+            file.belong_to(parts, _chosen_by_evosel(requested, run.strategy))
+        stopped = _search(run, first, watchers, file)
+    result = _result(run, stopped)
+    return dataclasses.replace(result, checkpoint_error=file.error) if file else result
 
-        stack.enter_context(run.evaluator.workers.session())
-        began = time.perf_counter() - run.seconds
+
+def adapted_strategy(X: Any, y: Any, strategy: Any = "auto", **arguments: Any) -> Strategy:
+    """Return the strategy that `select` would run for these arguments, without running it."""
+    return start_run(X, y, Strategy.of(strategy), describe_job(**arguments)).strategy
+
+
+def _start_spending(run: ActiveRun, seconds: float, evaluations: float) -> None:
+    budget = run.problem.budget
+    budget.restart(run.strategy.max_seconds, seconds)
+    budget.evaluations = evaluations
+    if run.strategy.max_evaluations is not None:
+        budget.max_evaluations = run.strategy.max_evaluations
+
+
+def _search(
+    run: ActiveRun, first: np.ndarray | None, watchers: list[Any], file: Checkpoint | None
+) -> str:
+    """Set the run up and evolve it, and return what stopped it."""
+    saved = file.saved if file else None
+    try:
         try:
-            stopped = evolve(run, first, watchers)
+            if not run.is_set_up:
+                run.set_up()
+                PerIndividual(run)
+        finally:
+            if saved:  # even if the set-up was stopped, the saved winner is the best answer
+                saved.restore(run)
+        with run.evaluator.workers.session():
             if saved:
-                saved.save(run)
-        except KeyboardInterrupt:
-            stopped, run.seconds = "interrupted", time.perf_counter() - began
-            genomes, pieces = run.evaluator.latest
-            if run.best is None and run.scorer is not None and pieces:
-                scores = run.signed(np.concatenate(pieces))
-                run.best = best_so_far(None, genomes[: len(scores)], scores)
-                run.evaluations = len(scores)
-            if run.best is None:
-                raise
-    run.evaluator.report_failures(run.best is not None)
-    if run.best is None:
-        raise ValueError(
-            "no subset could be scored: each was empty or had a fitness of -inf. Start denser, or "
-            "set min_features and min_per_class"
+                saved.restore_scores(run)
+            stopped = evolve(run, first, [file, *watchers] if file else watchers)
+    except SearchStopped as stop:
+        stopped = stop.reason
+    except KeyboardInterrupt:
+        stopped = "interrupted"
+    if file:
+        file.save()
+    return stopped
+
+
+def _result(run: ActiveRun, stopped: str) -> Result:
+    budget = run.problem.budget
+    try:
+        if run.is_set_up:
+            budget.lift_time_limit()  # a failure's cause matters more than the time limit
+            run.evaluator.report_failures()
+        if run.best is None and stopped not in ("interrupted", "max_seconds"):
+            raise ValueError(
+                "no subset could be scored: each was empty or had a fitness of -inf. Start "
+                "denser, or set min_features and min_per_class"
+            )
+        if run.best is None:
+            return Result.of(run, _unscored_answer(run), stopped, measure=False)
+        Log(run).record_unfinished_generation()
+        result = Result.of(run, run.best, stopped, measure=False)
+        if run.is_set_up:
+            budget.limit_time(_seconds_to_wrap_up(run, stopped))
+            with suppress(SearchStopped):
+                result = Result.of(run, run.best, stopped)
+                result = run.scorer.conclude(result, run)
+        return dataclasses.replace(result, seconds=run.seconds)
+    finally:
+        budget.lift_time_limit()  # the toolbox, or a scorer kept by the result, may be used again
+
+
+def _seconds_to_wrap_up(run: ActiveRun, stopped: str) -> float:
+    if stopped == "interrupted":
+        return _WRAPPING_UP_SECONDS
+    if run.strategy.max_seconds is None:
+        return np.inf
+    return max(run.strategy.max_seconds - run.seconds, _WRAPPING_UP_SECONDS)
+
+
+def _unscored_answer(run: ActiveRun) -> Population:
+    """The subset that set-up proposed, or else as much of the table as the limits allow."""
+    problem = run.problem
+    masks = [
+        np.ones((1, size), bool) if mask is None else np.array([mask], bool)
+        for mask, size in zip(
+            problem.budget.proposal, (problem.n_features, problem.n_instances), strict=True
         )
-    return Result.of(run, run.best, stopped)
+    ]
+    genomes = problem.layout.encode(Subsets(np.ones((1, problem.layout.length), bool), *masks))
+    if len(run.weights) == 1:
+        return Population(genomes, np.array([np.nan]))
+    return Population(genomes, np.array([np.nan]), np.full((1, len(run.weights)), np.nan))
 
 
-def _run_of(toolbox: Toolbox, X: Any, y: Any, strategy: Any, job: dict[str, Any]) -> Run:
-    """The run behind a toolbox, if `select`'s other arguments agree with it."""
+def _parts_of_job(run: ActiveRun) -> dict[str, Any]:
+    """All that must be the same for a checkpoint to be resumed. Only the budgets may differ."""
+    problem = run.problem
+    fields = run.strategy.get_params(deep=False)
+    return {
+        "data": problem.X,
+        "labels": problem.y,
+        "seed": run.seed,
+        "limits": problem.limits.given,
+        "validation": problem.validation,
+        "groups": problem.given_groups,
+        "estimator": problem.estimator,
+        "scoring": problem.scoring,
+        "cv": problem.cv,
+        "fit_params": problem.fit_params,
+        "only": problem.only,
+        **{name: part for name, part in fields.items() if name not in STOPS},
+    }
+
+
+def _chosen_by_evosel(requested: Strategy, adapted: Strategy) -> set[str]:
+    given = requested.get_params(deep=False)
+    chosen = {name for name, part in adapted.get_params(deep=False).items() if part != given[name]}
+    chosen |= set(adapted.unused_fields)
+    if "selection" in chosen:  # other algorithms were once made of the genetic one's parts
+        chosen |= {"mutation", "population_size"}
+    return chosen
+
+
+def _origin_of(toolbox: Toolbox, X: Any, y: Any, arguments: dict[str, Any]) -> Origin:
+    """What a toolbox was made from, if `select`'s other arguments agree with that."""
     if not hasattr(toolbox, "evosel"):
         raise TypeError(
             "toolbox must come from Strategy.toolbox(X, y); register your changes on it"
         )
-    run: Run = toolbox.evosel.run
-    X = as_table(X)
-    known = run.arguments | {"X": run.problem.X, "y": run.problem.y}
-    for name, value in (job | {"X": X, "y": as_column(y, X.shape[0])}).items():
+    origin: Origin = toolbox.evosel
+    problem, X = origin.aliases.run.problem, as_table(X)
+    known = {**origin.job, **origin.job["limits"], "X": problem.X, "y": problem.y}
+    for name, value in (arguments | {"X": X, "y": as_column(y, X.shape[0])}).items():
         if value is not None and fingerprint(value) != fingerprint(known.get(name)):
             raise ValueError(
                 f"the toolbox was made with another {name}; give it to Strategy.toolbox"
             )
-    run.strategy = toolbox.evosel.strategy
+    return origin
+
+
+def _run_again(origin: Origin, strategy: Any, random_state: Any, n_jobs: int | None) -> ActiveRun:
+    """The run behind a toolbox, back at its start, with any new sizes, seed and workers."""
+    run = origin.aliases.run
+    run.strategy = origin.adapted
     if strategy != "auto":
-        given, own = (Strategy.of(one).get_params(deep=False) for one in (strategy, run.requested))
-        changed = {
-            name: given[name]
-            for name in given
-            if name != "pinned" and fingerprint(given[name]) != fingerprint(own[name])
-        }
+        given = Strategy.of(strategy).get_params(deep=False)
+        own = origin.requested.get_params(deep=False)
+        changed = {n: part for n, part in given.items() if fingerprint(part) != fingerprint(own[n])}
         if others := changed.keys() - {*STOPS, "population_size", "offspring"}:
             raise ValueError(f"the toolbox was made with another {' and '.join(sorted(others))}")
         run.strategy = run.strategy.replace(**changed)
+    if random_state is not None:
+        run.seed = as_seed(random_state)
+    run.evaluator.workers.use(run.problem.n_jobs if n_jobs is None else n_jobs)
+    run.reset()
     return run

@@ -2,7 +2,9 @@
 
 import pickle
 import random
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -10,67 +12,67 @@ import numpy as np
 from sklearn.base import clone
 
 from evosel.data.layout import Subsets
+from evosel.data.population import Population
 from evosel.data.table import as_column, as_table
+from evosel.deap_bridge.aliases import PerIndividual
+from evosel.evolution.job import describe_job
 from evosel.evolution.loop import evolve
-from evosel.evolution.run import Run
-from evosel.evolution.toolbox import BATCH_ALIASES, build_toolbox
+from evosel.evolution.run import ActiveRun, start_run
+from evosel.evolution.toolbox import BATCH_ALIASES
 from evosel.fingerprint import fingerprint
+from evosel.search import select
 from evosel.strategy.hookspecs import HOOKS
 from evosel.strategy.registry import components, load_dataset
 from evosel.strategy.slots import HALVES, make
 from evosel.strategy.strategy import Strategy
 from evosel.text import suggest
 
-_SIZE = 12
+_SIZE, _GENERATIONS = 12, 4
+# These kinds see the fitness of genomes, so they are also tried with several objectives.
+_SEE_FITNESS = ("algorithm", "selection", "mating", "survival")
+# A changed genome that differs from another in at most this share of its bits came from that one.
+_NEARLY_EQUAL = 0.15
 
 
 class ConformanceError(AssertionError):
     """A component broke a rule that evosel relies on."""
 
 
-def check_component(kind: str, component: Any, strategy: Any = None, data: Any = None) -> None:
-    """Raise `ConformanceError` unless the component, an object or a name, keeps the rules.
+class _BrokenRule(Exception):
+    """The end of a sentence whose subject is the component."""
 
-    They are: outputs of the right shape and dtype; inputs and global random state untouched; the
-    same output for the same seed, also from a pickle and from a clone; and for a fitness or an
-    encoding, answers that do not depend on the batch.
+
+def check_component(kind: str, component: Any, strategy: Any = None, data: Any = None) -> None:
+    """Raise `ConformanceError` unless the component keeps the rules of its kind.
+
+    Every component must return the right shapes and dtypes, leave its inputs and the global random
+    state alone, and give the same output for the same seed, also as a pickle or a clone. A run
+    that uses it must resume exactly from a checkpoint. A fitness or an encoding must not depend on
+    the batch, a mutation must keep its rows in order, and an algorithm must keep each genome with
+    its own score.
+
+    Algorithms and selections are tried with one objective and with several. They may refuse one of
+    the two, but not both. To insist on several, pass such a `strategy`.
 
     Args:
-        strategy: the strategy to try it in, if it needs particular companions.
-        data: the `(X, y)` to try it on, if a small random table will not do.
+        kind: The kind of component, such as "mutation" or "algorithm".
+        component: The component, or its registered name.
+        strategy: The strategy to try it in, if it needs particular companions.
+        data: The `(X, y)` to try it on, if a small random table will not do.
     """
     if kind not in HOOKS:
         raise ValueError(f"unknown kind of component {kind!r}.{suggest(kind, HOOKS)}")
-    label = f"the {kind} {component!r}"
-
-    def require(holds: Any, fault: str) -> None:
-        if not holds:
-            raise ConformanceError(f"{label} {fault}")
-
-    def attempt(action: Callable[..., Any], fault: str, *arguments: Any) -> Any:
+    failures = []
+    settings = _strategies_to_try(kind, strategy)
+    for setting in settings:
         try:
-            return action(*arguments)
-        except ConformanceError:
-            raise
+            _check_in(setting, kind, component, data or _table())
+        except _BrokenRule as broken:
+            raise ConformanceError(f"the {kind} {component!r} {broken}") from broken.__cause__
         except Exception as error:
-            raise ConformanceError(f"{label} {fault}: {error}") from error
-
-    def outputs(subject: Any) -> str:
-        before = _global_random_state()
-        if kind == "dataset":
-            X, y = subject() if callable(subject) else load_dataset(subject)
-            made: Any = as_table(X), as_column(y, len(X))
-        else:
-            made = _exercise(kind, _in_strategy(kind, subject, strategy), data or _table(), require)
-        require(_global_random_state() == before, "used the global random state; draw from `rng`")
-        return fingerprint(made)
-
-    subject = component if kind == "dataset" else attempt(make, "cannot be made", kind, component)
-    first = attempt(outputs, "failed", subject)
-    require(attempt(outputs, "failed", subject) == first, "gave another output for the same seed")
-    for how, duplicate in ("pickle", _through_pickle), ("clone", lambda it: clone(it, safe=False)):
-        twin = attempt(duplicate, f"does not {how}", subject)
-        require(attempt(outputs, f"failed after a {how}", twin) == first, f"changed in a {how}")
+            failures.append(error)
+    if len(failures) == len(settings):
+        raise ConformanceError(f"the {kind} {component!r} failed: {failures[0]}") from failures[0]
 
 
 def check_package(package: str) -> None:
@@ -83,52 +85,161 @@ def check_package(package: str) -> None:
         check_component(offer.kind, offer.name)
 
 
-def _in_strategy(kind: str, component: Any, strategy: Any) -> Strategy:
-    if kind == "preset":
-        whole = component
-    else:
-        whole = Strategy.of(strategy or Strategy(mutation={"name": "bit_flip", "rate": 0.05}))
-        whole = whole.replace(**{kind: component})
-    return whole.replace(population_size=_SIZE, generations=3)
+def _strategies_to_try(kind: str, strategy: Any) -> list[Strategy]:
+    if strategy is not None:
+        return [Strategy.of(strategy)]
+    usual = Strategy().replace(mutation__rate=0.05)
+    if kind in _SEE_FITNESS:
+        return [usual, usual.replace(fitness=_HitsAndSize())]
+    return [usual]
 
 
-def _exercise(kind: str, strategy: Strategy, data: Any, require: Callable[..., None]) -> Any:
-    """A short run, then the component called alone on inputs that are watched."""
+def _check_in(strategy: Strategy, kind: str, component: Any, data: Any) -> None:
+    def digest_of_outputs(subject: Any) -> str:
+        before = _global_random_state()
+        outputs = _outputs(kind, subject, strategy, data)
+        _require(_global_random_state() == before, "used the global random state; draw from `rng`")
+        return fingerprint(outputs)
+
+    subject = component if kind == "dataset" else _attempt("cannot be made", make, kind, component)
+    first = digest_of_outputs(subject)
+    again = _attempt("failed the second time", digest_of_outputs, subject)
+    _require(again == first, "gave another output for the same seed")
+    for how, duplicate in ("pickle", _through_pickle), ("clone", _cloned):
+        twin = _attempt(f"does not {how}", duplicate, subject)
+        again = _attempt(f"failed after a {how}", digest_of_outputs, twin)
+        _require(again == first, f"changed in a {how}")
+    if kind != "dataset":
+        _attempt("failed with a checkpoint", _check_resuming, kind, subject, strategy, data)
+
+
+def _outputs(kind: str, component: Any, strategy: Strategy, data: Any) -> list[Any]:
+    """What a short run gives, and then what the component gives when it is called alone."""
+    if kind == "dataset":
+        X, y = component() if callable(component) else load_dataset(component)
+        return [as_table(X), as_column(y, len(X))]
     table = fingerprint(data)
-    run = Run(data[0], data[1], strategy, random_state=0)
-    toolbox = build_toolbox(run)
-    evolve(run, None, [])
+    X, y = data
+    run = start_run(X, y, _with(component, kind, strategy), describe_job(random_state=0))
+    run.set_up()
+    PerIndividual(run)
+    evolve(run, callbacks=[_check_scores_match] if kind == "algorithm" else [])
     assert run.population is not None
-    made = [run.population.genomes, run.population.scores]
-    genomes = run.repair(run.rng.random(run.population.genomes.shape) < 0.5)
-    pool = run.population.join(genomes, run.score(genomes))
-    calls: dict[str, tuple[Any, ...]] = {
-        "mating": (run.population, _SIZE),
-        "survival": (pool, _SIZE),
-        "crossover": (genomes, run.population.genomes),
+    outputs = [run.population.genomes, run.population.scores]
+    newcomers = run.evaluate(run.rng.random((_SIZE, run.problem.layout.length)) < 0.5)
+    if kind in ("encoding", "fitness"):
+        _check_batch_does_not_matter(kind, run, newcomers.genomes)
+    elif kind == "algorithm":
+        outputs.append(_watched(lambda last: run.algorithm(last, run.rng, run), run.population))
+    else:
+        outputs += _operator_outputs(kind, run, run.population, newcomers)
+    _require(fingerprint(data) == table, "changed its input, the user's table")
+    return outputs
+
+
+def _operator_outputs(
+    kind: str, run: ActiveRun, population: Population, newcomers: Population
+) -> list[Any]:
+    genomes = newcomers.genomes
+    inputs: dict[str, tuple[Any, ...]] = {
+        "mating": (population, _SIZE),
+        "survival": (population.join(newcomers), _SIZE),
+        "crossover": (genomes, genomes[::-1].copy()),
         "mutation": (genomes,),
         "improvement": (genomes,),
     }
+    called = HALVES if kind == "selection" else inputs.keys() & {kind}
+    outputs = [_watched(getattr(run.toolbox, BATCH_ALIASES[one]), *inputs[one]) for one in called]
+    if kind in ("mutation", "improvement"):
+        _check_order_is_kept(genomes, outputs[0])
+    return outputs
 
-    def watched(function: Callable[..., Any], *inputs: Any) -> Any:
-        before = fingerprint([_arrays(one) for one in inputs])
-        output = function(*inputs)
-        require(fingerprint([_arrays(one) for one in inputs]) == before, "changed its input")
-        return _arrays(output)
 
-    for called in HALVES if kind == "selection" else calls.keys() & {kind}:
-        made.append(watched(getattr(toolbox, BATCH_ALIASES[called]), *calls[called]))
-    if kind in ("encoding", "fitness"):
+def _check_scores_match(run: ActiveRun) -> None:
+    assert run.population is not None
+    claimed = run.population.scores
+    actual = run.signed(run.toolbox.evaluate_batch(run.population.genomes))
+    _require(
+        np.array_equal(claimed, actual),
+        "returned genomes with scores that are not theirs: its rows are mixed up, or a genome "
+        "changed after `run.evaluate`",
+    )
+
+
+def _check_order_is_kept(before: np.ndarray, after: np.ndarray) -> None:
+    distances = (after[:, None] != before).mean(axis=2)
+    sources = distances.argmin(axis=1)
+    moved = (sources != np.arange(len(after))) & (distances.min(axis=1) <= _NEARLY_EQUAL)
+    # Many genomes may rightly move towards one leader, but not each to a different one.
+    _require(
+        len(set(sources[moved])) < len(after) / 2,
+        "mixed its rows up: row i of its answer must come from row i of its input",
+    )
+
+
+def _check_batch_does_not_matter(kind: str, run: ActiveRun, genomes: np.ndarray) -> None:
+    if kind == "encoding":
+        whole, alone = (_watched(run.problem.decode, rows) for rows in (genomes, genomes[-1:]))
+    else:
         subsets = run.problem.decode(genomes)
-        if kind == "encoding":
-            whole, alone = (watched(run.problem.decode, rows) for rows in (genomes, genomes[-1:]))
-        else:
-            subsets = subsets[np.flatnonzero(np.prod(subsets.sizes, axis=0))]
-            whole, alone = ([watched(run.scorer, some)] for some in (subsets, subsets[-1:]))
-        last, alone = ([np.asarray(part)[-1] for part in parts] for parts in (whole, alone))
-        require(fingerprint(last) == fingerprint(alone), "gave an answer that depends on the batch")
-    require(fingerprint(data) == table, "changed its input, the user's table")
-    return made
+        subsets = subsets[np.flatnonzero(np.prod(subsets.sizes, axis=0))]
+        whole, alone = ([_watched(run.scorer, some)] for some in (subsets, subsets[-1:]))
+    last, alone = ([np.asarray(part)[-1] for part in parts] for parts in (whole, alone))
+    _require(fingerprint(last) == fingerprint(alone), "gave an answer that depends on the batch")
+
+
+def _check_resuming(kind: str, component: Any, strategy: Strategy, data: Any) -> None:
+    def log(generations: int, checkpoint: Path | None) -> str:
+        # A fresh copy each time, as in a new process, so that state kept on the object is lost.
+        whole = _with(_through_pickle(component), kind, strategy).replace(generations=generations)
+        result = select(data[0], data[1], whole, random_state=0, checkpoint=checkpoint)
+        return repr(list(result.logbook))
+
+    with tempfile.TemporaryDirectory() as folder:
+        log(_GENERATIONS // 2, Path(folder, "run.npz"))
+        resumed = log(_GENERATIONS, Path(folder, "run.npz"))
+    _require(
+        resumed == log(_GENERATIONS, None),
+        "did not resume exactly from a checkpoint; keep what it remembers in `run.state`",
+    )
+
+
+def _with(component: Any, kind: str, strategy: Strategy) -> Strategy:
+    whole = component if kind == "preset" else strategy.replace(**{kind: component})
+    if kind == "adaptation":
+        whole = whole.replace(**dict.fromkeys(whole.given_fields, "auto"))
+    return whole.replace(population_size=_SIZE, generations=_GENERATIONS, max_evaluations=None)
+
+
+class _HitsAndSize:
+    """Two objectives that pull against each other."""
+
+    objectives = {"hits": 1, "cells": -1}  # noqa: RUF012
+
+    def __call__(self, subsets: Subsets, problem: Any) -> np.ndarray:
+        hits = problem.neighbors().count(subsets.features, subsets.instances)
+        return np.column_stack((hits, np.prod(subsets.sizes, axis=0)))
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise _BrokenRule(fault)
+
+
+def _attempt(fault: str, action: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return action(*arguments)
+    except _BrokenRule:
+        raise
+    except Exception as error:
+        raise _BrokenRule(f"{fault}: {error}") from error
+
+
+def _watched(function: Callable[..., Any], *inputs: Any) -> Any:
+    before = fingerprint([_arrays(one) for one in inputs])
+    output = function(*inputs)
+    _require(fingerprint([_arrays(one) for one in inputs]) == before, "changed its input")
+    return _arrays(output)
 
 
 def _arrays(value: Any) -> Any:
@@ -146,6 +257,10 @@ def _table() -> tuple[np.ndarray, np.ndarray]:
 def _through_pickle(component: Any) -> Any:
     """As it travels to a worker: by name if it can be imported, else by value."""
     return pickle.loads(cloudpickle.dumps(component))
+
+
+def _cloned(component: Any) -> Any:
+    return clone(component, safe=False)
 
 
 def _global_random_state() -> str:

@@ -1,28 +1,86 @@
 """What a genome's bits mean, and the subsets that they decode to."""
 
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from evosel.kernels.bits import count_bits
+from evosel.kernels import count_bits
 
-if TYPE_CHECKING:
-    from evosel.data.problem import Problem
+
+class Settings(MutableMapping[str, np.ndarray]):
+    """Whatever else the genomes chose, by name. Each array has one entry, or one row, a genome.
+
+    It notes which names are read, because a setting that the fitness ignores is an error.
+    """
+
+    __slots__ = ("_arrays", "_read")
+
+    def __init__(self, arrays: Mapping[str, np.ndarray] | None = None) -> None:
+        self._arrays = dict(arrays) if arrays else {}
+        self._read: set[str] = set()
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        self._read.add(name)
+        return self._arrays[name]
+
+    def __setitem__(self, name: str, values: np.ndarray) -> None:
+        self._arrays[name] = values
+
+    def __delitem__(self, name: str) -> None:
+        del self._arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        return repr(self._arrays)
+
+    @property
+    def unread(self) -> list[str]:
+        """The names that have not been read from these settings, or from any part of them."""
+        return [name for name in self._arrays if name not in self._read]
+
+    def count_as_read(self) -> None:
+        """Vouch for every setting, for a fitness that decodes the genomes itself."""
+        self._read.update(self._arrays)
+
+    def take(self, rows: Any) -> "Settings":
+        """Return the settings of some of the genomes."""
+        some = Settings({name: values[rows] for name, values in self._arrays.items()})
+        some._read = self._read
+        return some
+
+
+class TableShape(Protocol):
+    """What a layout needs to know of a `Problem`."""
+
+    n_features: int
+    n_instances: int
+    only: str | None
 
 
 @dataclass
 class Subsets:
     """A batch of k subsets: `features` (k, n) and `instances` (k, m) are boolean masks.
 
-    `settings` holds whatever else the `genomes` chose, such as `n_neighbors`: k values a name.
+    `settings` holds whatever else the `genomes` chose, such as `n_neighbors` (k,) or a weight for
+    each column, `weights` (k, n). It may be given as a dict.
     """
 
     genomes: np.ndarray
     features: np.ndarray
     instances: np.ndarray
-    settings: dict[str, np.ndarray] = field(default_factory=dict)
+    settings: Any = field(default_factory=Settings)
     _sizes: tuple[np.ndarray, np.ndarray] | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if type(self.settings) is not Settings:
+            self.settings = Settings(self.settings)
 
     @property
     def sizes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +93,7 @@ class Subsets:
         return len(self.genomes)
 
     def __getitem__(self, rows: Any) -> "Subsets":
-        settings = {name: values[rows] for name, values in self.settings.items()}
+        settings = self.settings.take(rows)
         some = Subsets(self.genomes[rows], self.features[rows], self.instances[rows], settings)
         if self._sizes is not None:
             some._sizes = self._sizes[0][rows], self._sizes[1][rows]
@@ -52,7 +110,7 @@ class Layout:
 
     def __init__(
         self,
-        problem: "Problem",
+        problem: TableShape,
         *,
         features: bool = True,
         instances: bool = True,
@@ -83,6 +141,6 @@ class Layout:
 
 
 def _mask(genomes: np.ndarray, part: slice, size: int) -> np.ndarray:
-    return (
-        genomes[:, part].copy() if part.stop > part.start else np.ones((len(genomes), size), bool)
-    )
+    if part.stop > part.start:
+        return genomes[:, part].copy()
+    return np.ones((len(genomes), size), bool)

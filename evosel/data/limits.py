@@ -3,22 +3,30 @@
 import difflib
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from evosel.checks import check_count
-from evosel.data.layout import Subsets
+from evosel.data.layout import Layout, Subsets
 from evosel.kernels.repair import repair_features, repair_instances
-
-if TYPE_CHECKING:
-    from evosel.data.problem import Problem
 
 FEATURE_LIMITS = ("min_features", "max_features", "fixed_features", "feature_groups")
 INSTANCE_LIMITS = ("max_instances", "min_per_class")
 
 Places = dict[Any, list[int]]  # the positions of the columns of each name
+
+
+class LimitedTable(Protocol):
+    """What the limits need to know of a `Problem`."""
+
+    n_features: int
+    n_instances: int
+    feature_names: list[Any]
+    classes: np.ndarray
+    labels: Any
+    layout: Layout
 
 
 class Limits:
@@ -28,7 +36,7 @@ class Limits:
     with a fixed member is fixed whole. With `keep_classes`, `min_per_class` is 1 unless given.
     """
 
-    def __init__(self, problem: "Problem", given: Mapping[str, Any], keep_classes: bool) -> None:
+    def __init__(self, problem: LimitedTable, given: Mapping[str, Any], keep_classes: bool) -> None:
         for name in given:
             if name not in FEATURE_LIMITS + INSTANCE_LIMITS:
                 known = ", ".join(FEATURE_LIMITS + INSTANCE_LIMITS)
@@ -36,12 +44,19 @@ class Limits:
             _refuse_iterator(given[name], name)
         self.given = {name: value for name, value in given.items() if value is not None}
         self._on_features = any(name in self.given for name in FEATURE_LIMITS)
+        self._shape = problem.n_features, problem.n_instances
         self._read_feature_limits(problem)
         self._read_instance_limits(problem, keep_classes)
         self.active = self._on_features or self._on_instances
 
     def enforce(self, subsets: Subsets) -> int:
         """Repair the subsets' masks in place, and return how many needed it."""
+        for masks, width in zip((subsets.features, subsets.instances), self._shape, strict=True):
+            if masks.dtype != bool or masks.shape != (len(subsets), width):
+                raise ValueError(
+                    f"the limits need boolean masks of shape {(len(subsets), width)}, not "
+                    f"{masks.dtype} of shape {masks.shape}"
+                )
         changed = np.zeros(len(subsets), bool)
         if self._on_features:
             low, high = self.min_features, self.max_features
@@ -56,7 +71,7 @@ class Limits:
         check_count(name, value := self.given.get(name, default), least)
         return int(value)
 
-    def _read_feature_limits(self, problem: "Problem") -> None:
+    def _read_feature_limits(self, problem: LimitedTable) -> None:
         n, names = problem.n_features, problem.feature_names
         places = _places(names) if self._on_features else {}
         low, high = self._count("min_features", 1, least=0), self._count("max_features", n)
@@ -95,7 +110,7 @@ class Limits:
                 f"and max_features={self.max_features} columns"
             )
 
-    def _read_instance_limits(self, problem: "Problem", keep_classes: bool) -> None:
+    def _read_instance_limits(self, problem: LimitedTable, keep_classes: bool) -> None:
         m = problem.n_instances
         high = self.max_instances = min(self._count("max_instances", m), m)
         default = int(keep_classes and problem.labels is not None)

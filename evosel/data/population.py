@@ -1,5 +1,6 @@
 """Genomes with their scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,6 @@ import moocore
 import numpy as np
 
 from evosel.kernels import jit
-from evosel.kernels.bits import count_bits
 
 
 @dataclass(slots=True)
@@ -40,15 +40,22 @@ class Population:
         """What the population was made of: `objectives` if there are several, else `fitness`."""
         return self.fitness if self.objectives is None else self.objectives
 
-    def join(self, genomes: np.ndarray, scores: np.ndarray) -> "Population":
-        """This population followed by more genomes."""
-        genomes = np.concatenate((self.genomes, genomes))
-        return Population.of(genomes, np.concatenate((self.scores, scores)))
+    def join(self, *others: "Population") -> "Population":
+        """Return this population followed by the others.
+
+        With several objectives, `fitness` is an order within one population. So join populations
+        before you compare their members.
+        """
+        genomes = np.concatenate([group.genomes for group in (self, *others)])
+        return Population.of(genomes, np.concatenate([group.scores for group in (self, *others)]))
 
     def __len__(self) -> int:
         return len(self.fitness)
 
     def __getitem__(self, rows: Any) -> "Population":
+        """Return a copy of some members, chosen as in NumPy: by positions, a slice or a mask."""
+        if not (isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind == "i"):
+            rows = np.arange(len(self))[rows].reshape(-1)
         objectives = None if self.objectives is None else self.objectives[rows]
         return Population(self.genomes.take(rows, axis=0), self.fitness[rows], objectives)
 
@@ -77,16 +84,43 @@ def best_so_far(best: Population | None, genomes: np.ndarray, scores: np.ndarray
     return Population(genomes[rows], np.zeros(len(rows)), points[rows])
 
 
+def best_of_each_size(
+    known: Population | None,
+    genomes: np.ndarray,
+    scores: np.ndarray,
+    sizes_of: Callable[[np.ndarray], np.ndarray],
+) -> Population | None:
+    """The best genome of each size so far, the smallest first. Among equals the earliest wins."""
+    found = Population(genomes, scores)[scores > -np.inf]
+    if not len(found):
+        return known
+    if known is not None:
+        found = known.join(found)
+    sizes = sizes_of(found.genomes)
+    order = np.lexsort((-found.fitness, sizes))
+    return found[order[np.unique(sizes[order], return_index=True)[1]]]
+
+
 @jit
 def _challenger(genomes: np.ndarray, scores: np.ndarray, held: np.ndarray, record: float) -> int:
     """The row that takes the record from the genome in `held`, if any; else -1."""
-    winner, fewest = -1, count_bits(held)[0] if len(held) else 0
+    winner, fewest = -1, -1
     for row in range(len(scores)):
-        if scores[row] >= record:
-            size = count_bits(genomes[row : row + 1])[0]
+        if scores[row] >= record and scores[row] > -np.inf:
+            if fewest < 0 and len(held):
+                fewest = _bits_set(held, 0)
+            size = _bits_set(genomes, row)
             if scores[row] > record or size < fewest:
                 winner, record, fewest = row, scores[row], size
     return winner
+
+
+@jit(inline="always")
+def _bits_set(genomes: np.ndarray, row: int) -> int:
+    count = 0
+    for bit in range(genomes.shape[1]):
+        count += genomes[row, bit]
+    return count
 
 
 @jit

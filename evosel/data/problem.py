@@ -1,37 +1,60 @@
 """One training table, as the components of a search see it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from evosel.data.budget import Budget
 from evosel.data.layout import Layout, Subsets
 from evosel.data.limits import Limits
 from evosel.data.space import Space
 from evosel.data.table import as_column, as_table, check_same_columns, column_names, encode_classes
 from evosel.kernels import Neighbors
 
+_AXES = {
+    None: None,
+    "features": "features",
+    "columns": "features",
+    "instances": "instances",
+    "rows": "instances",
+}
+_Remembered = TypeVar("_Remembered")
+
 
 class Problem:
-    """What a component gets when it has a parameter named `problem`.
+    """The table and the job. A component gets it by having a parameter named `problem`.
+
+    Its arrays are read-only, because all the components of a search share them.
 
     Attributes:
-        X, y: the user's own table, and the target as an array.
-        n_instances, n_features, feature_names: the table's shape and column names.
-        classes, labels: the sorted classes and each row's code; empty and None for regression.
-        groups: a code for each row's group, or None.
-        validation: the user's `(X, y)` to score on in place of the training rows, or None.
-        estimator, fit_params: the model that the subset is for, or None, and its fit parameters.
-        only: "features" or "instances" when the other axis is held whole, else None.
-        layout, limits: the genome's parts, and the limits on every subset.
-        seed: the run's seed, for set-up that needs chance but has no `rng`.
-        scratch: a dict for work to reuse within the run. It is not saved in checkpoints.
+        X: The user's own table.
+        y: The target, as an array.
+        n_instances: The number of rows.
+        n_features: The number of columns.
+        feature_names: The columns' names, or their positions if they have none.
+        classes: The sorted classes. It is empty for a regression.
+        labels: Each row's position in `classes`. It is None for a regression.
+        groups: A code for each row's group, or None. Rows of one group never score each other.
+        given_groups: The same, for just the groups that the user gave.
+        validation: The user's `(X, y)` to score on in place of the training rows, or None.
+        estimator: The model that the subset is for, or None.
+        scoring: How that model is to be scored, or None for the default.
+        cv: The folds that it is to be scored on, or None for the default.
+        fit_params: The arguments of its `fit`.
+        only: "features" or "instances" when the other axis is kept whole, else None.
+        scaling: How `values` is scaled.
+        metric: The distance between rows.
+        layout: Which of a genome's bits stand for columns, for rows and for anything else.
+        limits: The limits on every subset.
+        budget: Where slow set-up code counts its work and checks the time.
+        notes: Sentences for the user about how the table was read.
+        seed: The run's seed, for set-up that needs chance but has no `rng`.
+        n_jobs: How many workers the search may use, by joblib's convention.
     """
 
-    layout: Layout
-    limits: Limits
     classes: np.ndarray
     labels: Any
 
@@ -40,27 +63,45 @@ class Problem:
         X: Any,
         y: Any,
         *,
+        encoding: Callable[[Any], Layout] = Layout,
+        limits: Mapping[str, Any] | None = None,
+        keep_classes: bool = False,
         scaling: str | None = None,
+        metric: str = "euclidean",
         regression: bool = False,
         validation: Any = None,
         groups: Any = None,
         estimator: Any = None,
+        scoring: Any = None,
+        cv: Any = None,
         fit_params: Mapping[str, Any] | None = None,
         only: str | None = None,
         seed: int = 0,
+        n_jobs: int | None = None,
     ) -> None:
-        if only not in (None, "features", "instances"):
-            raise ValueError(f"only must be 'features', 'instances' or None, not {only!r}")
-        self.X = as_table(X)
+        if not isinstance(only, str | None) or only not in _AXES:
+            raise ValueError(
+                f"only must be 'columns' ('features'), 'rows' ('instances') or None, not {only!r}"
+            )
+        self.X = _read_only(as_table(X))
         self.n_instances, self.n_features = self.X.shape
         self.feature_names = column_names(self.X)
-        self.y = as_column(y, self.n_instances)
-        self.classes, self.labels = (np.empty(0), None) if regression else encode_classes(self.y)
-        self.groups = None if groups is None else _encode_groups(groups, self.n_instances)
+        self.y = _read_only(as_column(y, self.n_instances))
+        classes, labels = (np.empty(0), None) if regression else encode_classes(self.y)
+        self.classes, self.labels = _read_only(classes), _read_only(labels)
+        self.given_groups = None if groups is None else _encode_groups(groups, self.n_instances)
+        self.groups = self.given_groups
         self.validation = None if validation is None else self._check_validation(validation)
-        self.scaling, self.only, self.seed = scaling, only, seed
-        self.estimator, self.fit_params = estimator, dict(fit_params or {})
-        self.scratch: dict[Any, Any] = {}
+        self.estimator, self.scoring, self.cv = estimator, scoring, cv
+        self.fit_params = dict(fit_params or {})
+        self.scaling, self.metric, self.only = scaling, metric, _AXES[only]
+        self.seed, self.n_jobs = seed, n_jobs
+        self.budget = Budget()
+        self.notes: list[str] = []
+        self._remembered: dict[Hashable, Any] = {}
+        self._encoding = encoding
+        self.layout = self._checked_layout(encoding(self))
+        self.limits = Limits(self, limits or {}, keep_classes)
 
     @property
     def values(self) -> np.ndarray:
@@ -75,7 +116,7 @@ class Problem:
     @property
     def nominal(self) -> np.ndarray:
         """Which columns are compared by equality."""
-        return self.space.nominal
+        return _read_only(self.space.nominal)
 
     @cached_property
     def queries(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -83,43 +124,45 @@ class Problem:
         if self.validation is None:
             return None
         X, y = self.validation
-        return self.space.transform(X), pd.Index(self.classes).get_indexer(y).astype(np.int64)
+        labels = pd.Index(self.classes).get_indexer(y).astype(np.int64)
+        return _read_only(self.space.transform(X)), _read_only(labels)
 
     @property
     def scored_labels(self) -> np.ndarray:
         """The label codes of the rows that a subset is scored on."""
+        self.require_classes()
+        return self.labels if self.queries is None else self.queries[1]
+
+    def require_classes(self) -> None:
+        """Raise an error if the job is a regression."""
         if self.labels is None:
             raise ValueError("a nearest-neighbour fitness needs classes; use fitness='wrapper'")
-        return self.labels if self.queries is None else self.queries[1]
 
     def neighbors(self, leave_one_out: bool = True) -> Neighbors:
         """The kernel that scores subsets on the validation rows, or else on the table's own."""
-        if (key := (Neighbors, leave_one_out)) not in self.scratch:
-            _ = self.scored_labels
-            self.scratch[key] = Neighbors(
-                self.values,
-                self.labels,
-                nominal=self.nominal,
-                groups=self.groups,
-                queries=self.queries,
-                leave_one_out=leave_one_out,
-            )
-        return self.scratch[key]
+        return self.remember(_neighbors, leave_one_out)
 
-    def arrange(
-        self, encoding: Callable[["Problem"], Layout], limits: Mapping[str, Any], keep_classes: bool
-    ) -> None:
-        """Settle the genome's layout and the limits."""
-        self.layout = layout = encoding(self)
-        if not isinstance(layout, Layout):
-            raise TypeError(f"the encoding {encoding!r} returned {layout!r}, not an evosel.Layout")
-        if self.only and not getattr(layout, f"selects_{self.only}"):
+    def remember(self, function: Callable[..., _Remembered], *arguments: Hashable) -> _Remembered:
+        """Return `function(problem, *arguments)`, working it out only the first time.
+
+        Use it for work that several calls or components share, such as a ranking of the columns.
+        Checkpoints do not save it, so it must depend on nothing but the problem and the arguments.
+        """
+        key = (function, *arguments)
+        if key not in self._remembered:
+            self._remembered[key] = function(self, *arguments)
+        return self._remembered[key]
+
+    def checked_genomes(self, genomes: np.ndarray) -> np.ndarray:
+        """Return the genomes as a contiguous matrix, or raise an error if they are not genomes."""
+        if not isinstance(genomes, np.ndarray):
+            genomes = np.array(genomes)
+        if genomes.dtype != bool or genomes.ndim != 2 or genomes.shape[1] != self.layout.length:
             raise ValueError(
-                f"this search is for {self.only}, but the strategy's encoding {encoding!r} "
-                "selects none; replace its encoding or choose another strategy"
+                f"genomes must be a boolean matrix with {self.layout.length} bits a row, not "
+                f"{genomes.dtype} of shape {genomes.shape}"
             )
-        self._encoding = encoding
-        self.limits = Limits(self, limits, keep_classes)
+        return genomes if genomes.flags.carray else np.array(genomes, order="C")
 
     def decode(self, genomes: np.ndarray) -> Subsets:
         """The subsets that the genomes stand for, always within the limits."""
@@ -137,6 +180,7 @@ class Problem:
         return (self.layout.encode(subsets) if repairs else genomes), repairs
 
     def _decode(self, genomes: np.ndarray) -> Subsets:
+        genomes = self.checked_genomes(genomes)
         subsets = self.layout.decode(genomes)
         if type(self.layout) is Layout:
             return subsets
@@ -149,14 +193,29 @@ class Problem:
                     f"shape {mask.shape}, not bool and {(len(genomes), size)}"
                 )
             masks.append(mask if self.only in (None, axis) else np.ones_like(mask))
-        for name, values in subsets.settings.items():
-            if np.shape(values) != (len(genomes),):
+        settings = {name: np.asarray(values) for name, values in subsets.settings.items()}
+        for name, values in settings.items():
+            if values.shape[:1] != (len(genomes),):
                 raise ValueError(f"the encoding {self._encoding!r} needs one {name!r} a genome")
-        return Subsets(genomes, masks[0], masks[1], subsets.settings)
+        return Subsets(genomes, masks[0], masks[1], settings)
+
+    def _checked_layout(self, layout: Any) -> Layout:
+        if not isinstance(layout, Layout):
+            raise TypeError(
+                f"the encoding {self._encoding!r} returned {layout!r}, not an evosel.Layout"
+            )
+        selects = {"features": layout.selects_features, "instances": layout.selects_instances}
+        if self.only and not selects[self.only]:
+            raise ValueError(
+                f"this search is for {self.only}, but the strategy's encoding {self._encoding!r} "
+                "selects none; replace its encoding or choose another strategy"
+            )
+        return layout
 
     @cached_property
     def _in_space(self) -> tuple[Space, np.ndarray]:
-        return Space.fit(self.X, self.scaling)
+        space, values = Space.fit(self.X, self.scaling)
+        return space, _read_only(values)
 
     def _check_validation(self, validation: Any) -> tuple[Any, np.ndarray]:
         if not (isinstance(validation, tuple | list) and len(validation) == 2):
@@ -166,11 +225,34 @@ class Problem:
         y = as_column(validation[1], X.shape[0], "the validation y")
         if self.labels is not None and not pd.Index(y).isin(self.classes).any():
             raise ValueError("the validation y has none of the training classes")
-        return X, y
+        return _read_only(X), _read_only(y)
 
 
 def _encode_groups(groups: Any, n_rows: int) -> np.ndarray:
     codes, distinct = pd.factorize(as_column(groups, n_rows, "groups"), sort=True)
     if len(distinct) < 2:
         raise ValueError("groups puts all rows in one group, which leaves none to score against")
-    return codes.astype(np.int64)
+    return _read_only(codes.astype(np.int64))
+
+
+def _neighbors(problem: Problem, leave_one_out: bool) -> Neighbors:
+    problem.require_classes()
+    return Neighbors(
+        problem.values,
+        problem.labels,
+        nominal=problem.nominal,
+        groups=problem.groups,
+        queries=problem.queries,
+        leave_one_out=leave_one_out,
+        metric=problem.metric,
+        check_time=problem.budget.check_time,
+    )
+
+
+def _read_only(array: Any) -> Any:
+    """A view of a NumPy array that cannot be written to. The user's own array stays writable."""
+    if not isinstance(array, np.ndarray):
+        return array
+    view = array.view()
+    view.flags.writeable = False
+    return view

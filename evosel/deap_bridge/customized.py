@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from deap import base
 
+from evosel.contract import Scorer
 from evosel.data.layout import Subsets
+from evosel.deap_bridge.aliases import PerIndividual
 from evosel.deap_bridge.individuals import seeded_globals, to_genomes, to_individuals
 from evosel.deap_bridge.operators import select_among, vary_each
 from evosel.evolution.evaluator import Evaluator
 from evosel.evolution.outputs import checked
-from evosel.evolution.toolbox import BATCH_ALIASES, PerIndividual, no_floor
+from evosel.evolution.run import ActiveRun
+from evosel.evolution.toolbox import BATCH_ALIASES, no_floor
 
 
 def adopt(aliases: PerIndividual) -> None:
@@ -64,18 +67,22 @@ def adopt(aliases: PerIndividual) -> None:
         aliases.selecting_half: (("select",), select),
     }
     ours: base.Toolbox = copy.copy(theirs)
-    run.toolbox, run.scorer = ours, run.own_scorer
+    run.toolbox = ours
     for kind, batch in BATCH_ALIASES.items():
         if found := through(batch, *bridges.get(kind, ((), None))):
             ours.register(batch, checked(kind, found[0], found[1], length))
+            _refuse_if_unused(kind, found[1], run)
             if kind == "survival" and not changed("survival_floor"):
                 ours.register("survival_floor", no_floor)
     if found := through("evaluate_batch", ("evaluate", "map"), evaluate):
-        scorer = _OfGenomes(found[0])
-        ours.register(
-            "evaluate_batch", Evaluator(scorer, run.problem, run.weights, found[1], 1).__call__
-        )
-        run.scorer = None
+        evaluator = Evaluator(_OfGenomes(found[0]), run.problem, run.weights, found[1], 1)
+        ours.register("evaluate_batch", evaluator.__call__)
+
+
+def _refuse_if_unused(kind: str, alias: str, run: ActiveRun) -> None:
+    field = "selection" if kind in ("mating", "survival") else kind
+    if field in run.strategy.unused_fields:
+        raise ValueError(f"{alias} was changed, but {run.strategy.algorithm!r} does not use it")
 
 
 def following_changes(aliases: PerIndividual) -> Callable[[Any], None]:
@@ -91,7 +98,7 @@ def following_changes(aliases: PerIndividual) -> Callable[[Any], None]:
     return follow
 
 
-class _OfGenomes:
+class _OfGenomes(Scorer):
     """The user's evaluation as a scorer: it sees every genome that is not empty, with no floor."""
 
     cheap = True
@@ -99,5 +106,6 @@ class _OfGenomes:
     def __init__(self, evaluate: Callable[[np.ndarray], Any]) -> None:
         self._evaluate = evaluate
 
-    def __call__(self, subsets: Subsets) -> Any:
+    def __call__(self, subsets: Subsets, floor: float | None = None) -> Any:
+        subsets.settings.count_as_read()  # the evaluation decodes the genomes itself
         return self._evaluate(subsets.genomes)

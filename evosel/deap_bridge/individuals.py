@@ -1,4 +1,4 @@
-"""DEAP individuals, which exist only at the border, and DEAP's global random state."""
+"""DEAP individuals, which are made only for DEAP's own code, and DEAP's global random state."""
 
 import copy
 import random
@@ -15,15 +15,15 @@ from evosel.data.population import Population
 _global_state_lock = threading.RLock()
 
 
-class Fitness(base.Fitness):
+class IndividualFitness(base.Fitness):
     """A DEAP fitness that carries its own weights, so that no class is made with `creator`."""
 
     def __init__(self, values: Sequence[float] = (), weights: Sequence[float] = (1.0,)) -> None:
         self.weights = tuple(weights)
         super().__init__(values)
 
-    def __deepcopy__(self, memo: Any) -> "Fitness":
-        clone = Fitness.__new__(Fitness)
+    def __deepcopy__(self, memo: Any) -> "IndividualFitness":
+        clone = IndividualFitness.__new__(IndividualFitness)
         clone.__dict__ = vars(self).copy()
         return clone
 
@@ -31,7 +31,7 @@ class Fitness(base.Fitness):
 class Individual(bytearray):
     """A genome as DEAP's operators like it: a mutable sequence of 0 and 1, with a `fitness`."""
 
-    fitness: Fitness
+    fitness: IndividualFitness
     row: int  # its place in the batch that it came from
 
     def __deepcopy__(self, memo: Any) -> "Individual":
@@ -55,7 +55,7 @@ def to_individuals(
     wvalues = [()] * len(genomes) if scores is None else scores.reshape(len(scores), -1).tolist()
     for row, individual in enumerate(individuals):
         individual.row = row
-        individual.fitness = Fitness(weights=weights)
+        individual.fitness = IndividualFitness(weights=weights)
         individual.fitness.wvalues = tuple(wvalues[row])
     return individuals
 

@@ -30,8 +30,6 @@ class DeapOperator:
     `probability` is the chance that a pair is crossed or a genome mutated: DEAP's cxpb or mutpb.
     """
 
-    takes_any_parameter = True
-
     def __init__(self, operator: Any, probability: float = 1.0, **arguments: Any) -> None:
         check_rate("probability", probability)
         if isinstance(operator, partial) and not operator.args:  # such as a toolbox's alias
@@ -88,9 +86,11 @@ class DeapOperator:
     def _check_arguments(self, name: str) -> None:
         if name == "selNSGA3WithMemory":
             raise ValueError("pass an instance: from_deap(tools.selNSGA3WithMemory(ref_points))")
-        known = dict(list(signature_of(self.function).items())[1 if name[:3] == "mut" else 2 :])
-        for argument in self.arguments.keys() - known.keys():
-            raise ValueError(f"{name} has no argument {argument!r}.{suggest(argument, known)}")
+        # The first parameters are the individuals, and for a selection how many to choose.
+        n_inputs = 1 if name.startswith("mut") else 2
+        known = dict(list(signature_of(self.function).items())[n_inputs:])
+        if unknown := sorted(self.arguments.keys() - known.keys()):
+            raise ValueError(f"{name} has no argument {unknown[0]!r}.{suggest(unknown[0], known)}")
         for argument, default in known.items():
             if default is REQUIRED and argument not in self.arguments:
                 raise ValueError(f"{name} needs {argument}: from_deap({name}, {argument}=...)")

@@ -124,7 +124,9 @@ class Trainer:
         if self._classes is None or known is None:
             return TrainedModel(model, model, columns)
         if as_codes or len(known) < len(self._classes):
-            return TrainedModel(model, _WithAllClasses(model, self._classes, known, as_codes), columns)
+            return TrainedModel(
+                model, _WithAllClasses(model, self._classes, known, as_codes), columns
+            )
         return TrainedModel(model, model, columns)
 
     def cut(self, table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:

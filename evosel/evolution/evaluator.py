@@ -3,19 +3,21 @@
 import hashlib
 import math
 import warnings
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from evosel.contract import Scorer
 from evosel.data.layout import Subsets
 from evosel.data.problem import Problem
 from evosel.evolution.workers import Workers
-from evosel.parameters import signature_of
 
 _CACHE_SIZE = 100_000
 _LONGEST_KEY_BYTES = 128
-_FAILURES_BEFORE_GIVING_UP = 200
+# A search in which most subsets fail has chosen what the model can run on, not what predicts well.
+_MOST_FAILED_SHARE = 0.5
+_FEWEST_FAILURES_TO_JUDGE = 5
+# It is given up before its end when this many subsets, and this share of them, have failed.
+_HOPELESS_FAILURES, _HOPELESS_SHARE = 50, 0.9
 
 
 class FitnessWarning(UserWarning):
@@ -23,69 +25,86 @@ class FitnessWarning(UserWarning):
 
 
 class Evaluator:
-    """Calls a scorer, `scorer(subsets) -> (k,) or (k, d)`, whose optional traits say how.
+    """Calls a scorer for the genomes that need it.
 
-    Traits:
-        floor (a parameter): a subset that would score below it may be given -inf, unfinished.
-        cheap: scoring costs less than a cache look-up would.
-        releases_gil: threads will do as workers.
-        diagnose(subsets): NaN marks a failed subset, and this returns the cause, an exception.
+    Attributes:
+        cache: The fitness values of the genomes scored so far, in the order of scoring.
+        floor: The highest floor under which a cached subset may have been left unfinished.
     """
 
     def __init__(
-        self, scorer: Any, problem: Problem, weights: np.ndarray, label: str, n_jobs: int | None
+        self, scorer: Scorer, problem: Problem, weights: np.ndarray, label: str, n_jobs: int | None
     ) -> None:
-        self._scorer, self._problem = scorer, problem
+        self._scorer, self._problem, self._label = scorer, problem, label
         self._worst = (-np.inf * (weights if len(weights) > 1 else weights[0])).tolist()
-        self._cached = not getattr(scorer, "cheap", False)
-        self._tolerant = hasattr(scorer, "diagnose")
-        score = _Checked(scorer, label, np.shape(self._worst), self._tolerant)
-        self.workers = Workers(score, n_jobs, getattr(scorer, "releases_gil", False))
+        score = _CheckedScorer(scorer, label, np.shape(self._worst))
+        self.workers = Workers(score, n_jobs, scorer.releases_gil)
+        self._settings_checked = False
         self.reset()
 
     def reset(self) -> None:
         """Forget all that was scored."""
-        self.cache: dict[bytes, Any] = {}
-        # The last batch, and its scores as far as they came: Ctrl-C may have cut it short.
-        self.latest: tuple[Any, list[np.ndarray]] = None, []
-        self.floor = -np.inf  # the highest under which cached subsets were left unfinished
-        self._failures, self._succeeded = 0, False
+        self.cache: dict[bytes, float | list[float]] = {}
+        self.floor = -np.inf
+        self._unfinished: tuple[np.ndarray, list[np.ndarray]] | None = None
+        self._tried = self._failed = 0
         self._first_failure: Subsets | None = None
 
     def __call__(self, genomes: np.ndarray, floor: float | None = None) -> np.ndarray:
-        """The fitness values, in their own signs. An empty or failed subset gets the worst."""
-        if not self._cached:
+        """Return the fitness values, in their own signs. An empty or failed subset is the worst."""
+        if self._scorer.cheap:
             return self._score_unless_empty(genomes, floor)
-        keys, cache = self._keys(genomes, floor), self.cache
+        keys = self._keys(self._problem.checked_genomes(genomes))
+        self._prepare_cache(-np.inf if floor is None else floor)
+        cache = self.cache
         if new := {key: row for row, key in enumerate(keys) if key not in cache}:
             scores = self._score_unless_empty(genomes.take(list(new.values()), 0), floor)
             cache.update(zip(new, scores.tolist(), strict=True))
         return np.array([cache[key] for key in keys])
 
-    def report_failures(self, any_scored: bool) -> None:
-        """Warn once about the subsets that failed; if all did, raise the cause."""
+    def take_unfinished_batch(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the genomes of an interrupted batch that did get scored, and their values."""
+        unfinished, self._unfinished = self._unfinished, None
+        if unfinished is None or not unfinished[1]:
+            nothing = np.empty((0, self._problem.layout.length), bool)
+            return nothing, np.empty((0, *np.shape(self._worst)))
+        values = np.concatenate(unfinished[1])
+        return unfinished[0][: len(values)], values
+
+    def report_failures(self) -> None:
+        """Raise the cause if most subsets failed, and warn once if only some did."""
         if self._first_failure is None:
             return
         cause = self._scorer.diagnose(self._first_failure)
-        if not any_scored:
+        if self._failed == self._tried:
+            cause.add_note(f"None of the {self._tried} subsets that evosel tried could be scored.")
+            raise cause
+        if self._failed >= _FEWEST_FAILURES_TO_JUDGE and self._failed_share > _MOST_FAILED_SHARE:
             cause.add_note(
-                f"None of the {self._failures} subsets that evosel tried could be scored."
+                f"{self._failed} of the {self._tried} subsets that evosel tried could not be "
+                "scored, which is too many to trust the best of the rest."
             )
             raise cause
         warnings.warn(
-            f"{self._failures} subsets could not be scored and ranked last; the first cause was "
+            f"{self._failed} subsets could not be scored and ranked last; the first cause was "
             f"{type(cause).__name__}: {cause}",
             FitnessWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
-    def _keys(self, genomes: np.ndarray, floor: float | None) -> list[bytes]:
-        floor = -np.inf if floor is None else floor
+    @property
+    def _failed_share(self) -> float:
+        return self._failed / self._tried
+
+    def _prepare_cache(self, floor: float) -> None:
+        # A new dict each time: a checkpoint may still refer to the old one.
         if len(self.cache) > _CACHE_SIZE:
             self.cache = {}
         elif floor < self.floor:
-            self.cache = {key: score for key, score in self.cache.items() if score > -np.inf}
+            self.cache = {key: score for key, score in self.cache.items() if score != -np.inf}
         self.floor = floor
+
+    def _keys(self, genomes: np.ndarray) -> list[bytes]:
         packed = np.packbits(genomes, axis=1)
         if packed.shape[1] > _LONGEST_KEY_BYTES:
             return [hashlib.sha256(row).digest() for row in packed]
@@ -104,39 +123,51 @@ class Evaluator:
 
     def _score(self, subsets: Subsets, floor: float | None) -> np.ndarray:
         pieces: list[np.ndarray] = []
-        self.latest = subsets.genomes, pieces
+        self._unfinished = subsets.genomes, pieces
         done = 0
         while done < len(subsets.genomes):
-            piece = self.workers.score_some(subsets, done, floor)
-            if self._tolerant:
-                failed = np.flatnonzero(np.isnan(piece).reshape(len(piece), -1).any(axis=1))
-                piece[failed] = self._worst
-                self._note_failures(subsets[done + failed], len(piece))
+            self._problem.budget.check_time()
+            # Only this process can see which settings the scorer reads.
+            may_spread = self._settings_checked or not subsets.settings.unread
+            piece = self.workers.score_some(subsets, done, floor, may_spread)
+            if self._scorer.may_fail:
+                self._rank_failures_last(piece, subsets, done)
             pieces.append(piece)
             done += len(piece)
-        if self._failures >= _FAILURES_BEFORE_GIVING_UP and not self._succeeded:
-            self.report_failures(any_scored=False)
+        self._unfinished = None
+        if not self._settings_checked:
+            self._refuse_unread_settings(subsets)
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
-    def _note_failures(self, failed: Subsets, tried: int) -> None:
-        self._failures += len(failed)
-        self._succeeded |= len(failed) < tried
+    def _rank_failures_last(self, piece: np.ndarray, subsets: Subsets, offset: int) -> None:
+        failed = np.flatnonzero(np.isnan(piece).reshape(len(piece), -1).any(axis=1))
+        piece[failed] = self._worst
+        self._tried += len(piece)
+        self._failed += len(failed)
         if self._first_failure is None and len(failed):
-            self._first_failure = failed[:1]
+            self._first_failure = subsets[offset + failed[:1]]
+        if self._failed >= _HOPELESS_FAILURES and self._failed_share > _HOPELESS_SHARE:
+            self.report_failures()
+
+    def _refuse_unread_settings(self, subsets: Subsets) -> None:
+        if unread := subsets.settings.unread:
+            raise ValueError(
+                f"the encoding chooses {' and '.join(map(repr, unread))}, but {self._label} does "
+                "not read that from `subsets.settings`, so the search would score one classifier "
+                "and return another; choose a fitness that reads it"
+            )
+        self._settings_checked = True
 
 
-class _Checked:
-    """The scorer as workers call it: with the floor if it takes one, and its answer checked."""
+class _CheckedScorer:
+    """The scorer as workers call it, with its answer checked."""
 
-    def __init__(
-        self, scorer: Callable[..., Any], label: str, shape: tuple[int, ...], tolerant: bool
-    ) -> None:
-        self._scorer, self._label, self._shape, self._tolerant = scorer, label, shape, tolerant
-        self._takes_floor = "floor" in signature_of(scorer)
+    def __init__(self, scorer: Scorer, label: str, shape: tuple[int, ...]) -> None:
+        self._scorer, self._label, self._shape = scorer, label, shape
 
     def __call__(self, subsets: Subsets, floor: float | None) -> np.ndarray:
-        answer = self._scorer(subsets, floor=floor) if self._takes_floor else self._scorer(subsets)
-        scores, expected = np.asarray(answer), (len(subsets.genomes), *self._shape)
+        scores = np.asarray(self._scorer(subsets, floor=floor))
+        expected = (len(subsets.genomes), *self._shape)
         if scores.shape == (*expected, 1):  # DEAP's habit: a tuple of one value
             scores = scores[:, 0]
         if scores.shape != expected or scores.dtype.kind not in "iuf":
@@ -145,6 +176,7 @@ class _Checked:
                 f"not numbers of shape {expected}"
             )
         scores = scores.astype(np.float64, order="C")
-        if not self._tolerant and math.isnan(scores.item(scores.argmax())):  # NaN wins argmax
+        # argmax finds a NaN if there is one, and is the quickest way to look.
+        if not self._scorer.may_fail and math.isnan(scores.item(scores.argmax())):
             raise ValueError(f"{self._label} returned NaN; -inf is how to rank a subset last")
         return scores

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evosel.data.population import Population
 from evosel.kernels import jit
 
 
@@ -39,7 +40,8 @@ def checked(
 
     def choose(population: Any, count: int) -> np.ndarray:
         rows = np.asarray(operator(population, count, *rng))
-        if rows.ndim != 1 or not (count if kind == "survival" else 0) <= len(rows) <= count:
+        fewest = count if kind == "survival" else 0
+        if rows.ndim != 1 or not fewest <= len(rows) <= count:
             raise ValueError(f"{label} returned shape {rows.shape}, not {count} row numbers")
         if rows.dtype.kind not in "iu" and len(rows):
             raise ValueError(f"{label} returned dtype {rows.dtype}, not row numbers")
@@ -55,6 +57,23 @@ def checked(
         "survival": choose,
     }
     return wrappers.get(kind, vary)  # type: ignore[return-value]
+
+
+def checked_population(output: Any, algorithm: Any, length: int) -> Population:
+    """The generation that an algorithm returned, if it is one."""
+    if not isinstance(output, Population):
+        raise TypeError(
+            f"the algorithm {algorithm!r} returned {type(output).__name__}, not a Population; "
+            "return run.evaluate(genomes)"
+        )
+    genomes, count = output.genomes, len(output.fitness)
+    if genomes.dtype != bool or genomes.shape != (count, length) or not count:
+        raise ValueError(
+            f"the algorithm {algorithm!r} returned {count} scores for genomes of dtype "
+            f"{genomes.dtype} and shape {genomes.shape}; a generation needs at least one boolean "
+            f"genome of {length} bits, and a score for each"
+        )
+    return output
 
 
 @jit

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from evosel.evolution.run import Run
+from evosel.contract import Run
 
 
 def progress_bar(**options: Any) -> tqdm:

@@ -18,7 +18,7 @@ from evosel.data.layout import Subsets
 _WORTH_THREADS_SECONDS = 0.04
 _WORTH_PROCESSES_SECONDS = 0.1
 # Compiled code and threads cannot be interrupted, so no one call is given more work than this.
-_LONGEST_CALL_SECONDS = 0.5
+_LONGEST_CALL_SECONDS = 0.3
 
 _received: dict[str, Any] = {}
 
@@ -28,7 +28,7 @@ class Workers:
 
     def __init__(self, score: Callable[..., np.ndarray], n_jobs: int | None, threads: bool) -> None:
         self._score = score
-        self._parcel = Parcel(score)
+        self._for_workers = PickledOnce(score)
         self._threads = threads
         self.use(n_jobs)
         self._worth = _WORTH_THREADS_SECONDS if threads else _WORTH_PROCESSES_SECONDS
@@ -45,6 +45,7 @@ class Workers:
     @contextmanager
     def session(self) -> Iterator[None]:
         """Keep the workers, and their copy of the table, from one batch to the next."""
+        self._for_workers = PickledOnce(self._score)  # an earlier copy has an earlier deadline
         try:
             with ExitStack() as self._session:
                 yield
@@ -54,14 +55,18 @@ class Workers:
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, (self._score, 1, self._threads)  # inside a worker, start no more
 
-    def score_some(self, subsets: Subsets, start: int, floor: float | None) -> np.ndarray:
+    def score_some(
+        self, subsets: Subsets, start: int, floor: float | None, may_spread: bool
+    ) -> np.ndarray:
         """The scores of the next piece of the batch, from `start`."""
         left, each = len(subsets.genomes) - start, self._seconds_each
         if each is None:
             size, spread = 1, False
         else:
-            spread = self._count > 1 and left > 1 and each * left > self._worth
-            size = (int(_LONGEST_CALL_SECONDS / each) or 1) * (2 * self._count if spread else 1)
+            spread = may_spread and self._count > 1 and left > 1 and each * left > self._worth
+            size = max(int(_LONGEST_CALL_SECONDS / each), 1)
+            if spread:
+                size *= self._count if each > _LONGEST_CALL_SECONDS else 2 * self._count
         if start or size < left:
             subsets = subsets[start : start + size]
         scores, seconds = (
@@ -85,13 +90,13 @@ class Workers:
         tasks = min(len(subsets), 4 * self._count)
         edges = np.linspace(0, len(subsets), tasks + 1).round().astype(int)
         done = pool(
-            joblib.delayed(_timed)(self._parcel, subsets[start:stop], floor)
+            joblib.delayed(_timed)(self._for_workers, subsets[start:stop], floor)
             for start, stop in pairwise(edges)
         )
         return np.concatenate([scores for scores, _ in done]), sum(seconds for _, seconds in done)
 
 
-class Parcel:
+class PickledOnce:
     """A function that is pickled once, and unpickled once in each worker.
 
     Its bytes travel as an array, which joblib memory-maps or scatters once if it is large.

@@ -13,11 +13,11 @@ import pandas as pd
 from deap.tools import Logbook, ParetoFront
 
 from evosel.checks import check_weight
+from evosel.contract import Run
 from evosel.data.layout import Subsets
 from evosel.data.population import Population
 from evosel.data.table import as_table, check_same_columns, take
 from evosel.deap_bridge.individuals import to_individuals
-from evosel.evolution.run import Run
 from evosel.strategy.registry import registered_as
 from evosel.strategy.strategy import SLOTS, Strategy
 
@@ -76,8 +76,11 @@ class Result:
         evaluations: subsets scored, cache hits included.
         logbook: a DEAP Logbook, one record a generation.
         front: the Pareto front if there are several objectives, else None.
-        stopped: what ended the run: a budget's name, "patience", "callback" or "interrupted".
+        stopped: what ended the run: a budget's name, "patience", "finished", "callback" or
+            "interrupted".
         strategy, seed, versions: what it takes to repeat the run.
+        notes: sentences about how the table was read.
+        checkpoint_error: why the checkpoint's last save failed, or None.
     """
 
     features: np.ndarray
@@ -94,13 +97,14 @@ class Result:
     strategy: Strategy
     seed: int
     versions: dict[str, str]
+    notes: tuple[str, ...] = ()
+    checkpoint_error: str | None = None
 
     @classmethod
-    def of(cls, run: Run, best: Population, stopped: str) -> "Result":
-        """The result of a run, whose winner or front is `best`."""
+    def of(cls, run: Run, best: Population, stopped: str, measure: bool = True) -> "Result":
+        """The result of a run, whose winner or front is `best`. `measure` asks for its accuracy."""
         subsets, values = run.problem.decode(best.genomes), run.signed(best.scores)
-        measure = getattr(run.own_scorer, "accuracy", None)
-        accuracy = measure(subsets) if measure else np.full(len(best), np.nan)
+        accuracy = run.scorer.accuracy(subsets) if measure else np.full(len(best), np.nan)
         front = Front(subsets, values, run.objectives, accuracy)
         return cls(
             **_point(front, 0),
@@ -113,7 +117,13 @@ class Result:
             strategy=run.strategy,
             seed=run.seed,
             versions=library_versions() | plugin_versions(run.strategy),
+            notes=tuple(run.problem.notes),
         )
+
+    @property
+    def scored(self) -> bool:
+        """False if the search stopped before it scored a subset, so that this one is a guess."""
+        return not np.isnan(self.fitness).any()
 
     @property
     def interrupted(self) -> bool:
@@ -166,6 +176,9 @@ class Result:
             "search": f"{self.evaluations:,} evaluations in {self.seconds:.2f} s, seed {self.seed}",
             "stopped": self.stopped,
         }
+        if not self.scored:
+            summary["search fitness"] = "none: the search was stopped before it scored a subset"
+        summary |= {f"note {number}": note for number, note in enumerate(self.notes, start=1)}
         return summary | ({"front": f"{len(self.front)} points"} if self.front else {})
 
     def __repr__(self) -> str:
@@ -188,7 +201,8 @@ def _point(front: Front, row: int) -> dict[str, Any]:
         "features": subsets.features[row].copy(),
         "instances": subsets.instances[row].copy(),
         "settings": {
-            name: np.asarray(chosen).tolist()[row] for name, chosen in subsets.settings.items()
+            name: chosen[row].copy() if chosen.ndim > 1 else chosen.tolist()[row]
+            for name, chosen in subsets.settings.items()
         },
         "fitness": tuple(values) if isinstance(values, list) else values,
         "search_accuracy": float(front.accuracy[row]),
@@ -201,6 +215,6 @@ def library_versions() -> dict[str, str]:
 
 
 def plugin_versions(strategy: Strategy) -> dict[str, str]:
-    parts = {slot: getattr(strategy, slot) for slot in SLOTS} | vars(strategy.selection)
+    parts = {slot: getattr(strategy, slot) for slot in SLOTS} | strategy.operators()
     offers = [registered_as(kind, part) for kind, part in parts.items() if part is not None]
     return {offer.package: offer.version for offer in offers if offer and offer.version}

@@ -2,9 +2,7 @@
 
 Each returns a dict from names to factories: a class, or a function whose parameters all have
 defaults. A ready component (an object, or a plain function) will do in a factory's place.
-
-A component may add parameters named `problem` (an `evosel.Problem`) and `run` (an `evosel.Run`)
-to the signatures below, and gets them by name.
+`evosel.contract` says what each kind of component takes and returns.
 """
 
 # mypy: disable-error-code="empty-body"
@@ -12,71 +10,86 @@ from typing import Any
 
 import pluggy
 
+from evosel import contract
+from evosel.contract import Offers
+
 hookspec = pluggy.HookspecMarker("evosel")
 hookimpl = pluggy.HookimplMarker("evosel")
 
 
 @hookspec
-def evosel_encodings() -> dict[str, Any]:
-    """`encoding(problem) -> Layout`: what a genome's bits mean."""
+def evosel_algorithms() -> Offers[contract.AlgorithmFunction]:
+    """Algorithms, each of which makes one generation from the last."""
 
 
 @hookspec
-def evosel_initializations() -> dict[str, Any]:
-    """`initialization(shape, rng) -> genomes`: a boolean matrix of that shape."""
+def evosel_encodings() -> Offers[contract.Encoding]:
+    """Encodings, which say what a genome's bits mean."""
 
 
 @hookspec
-def evosel_selections() -> dict[str, Any]:
-    """A `Scheme`: a mating and a survival under one name."""
+def evosel_initializations() -> Offers[contract.Initialization]:
+    """Initializations, which make the first generation."""
 
 
 @hookspec
-def evosel_matings() -> dict[str, Any]:
-    """`mating(population, count, rng) -> rows`: up to `count` parents; neighbours pair up."""
+def evosel_selections() -> Offers[Any]:
+    """Selection schemes: each is a `Scheme`, a mating and a survival under one name."""
 
 
 @hookspec
-def evosel_survivals() -> dict[str, Any]:
-    """`survival(pool, count, rng) -> rows`: `count` of the pool, which is parents then children."""
+def evosel_matings() -> Offers[contract.Mating]:
+    """Matings, which choose the parents."""
 
 
 @hookspec
-def evosel_crossovers() -> dict[str, Any]:
-    """`crossover(first, second, rng) -> (first, second)`: two children for each pair of rows."""
+def evosel_survivals() -> Offers[contract.Survival]:
+    """Survivals, which choose the next generation from the parents and their children."""
 
 
 @hookspec
-def evosel_mutations() -> dict[str, Any]:
-    """`mutation(genomes, rng) -> genomes`."""
+def evosel_crossovers() -> Offers[contract.Crossover]:
+    """Crossovers, which make two children from two parents."""
 
 
 @hookspec
-def evosel_improvements() -> dict[str, Any]:
-    """`improvement(genomes, rng) -> genomes`: local search on every new genome."""
+def evosel_mutations() -> Offers[contract.Mutation]:
+    """Mutations, which change each child."""
 
 
 @hookspec
-def evosel_fitnesses() -> dict[str, Any]:
-    """`fitness(subsets) -> scores`, or an object whose `bind(problem)` returns such a scorer."""
+def evosel_improvements() -> Offers[contract.Improvement]:
+    """Improvements, which run a local search on each new genome."""
 
 
 @hookspec
-def evosel_adaptations() -> dict[str, Any]:
-    """`adaptation(strategy, problem) -> changes`: the parts and sizes that suit one table."""
+def evosel_fitnesses() -> Offers[contract.Fitness | contract.FitnessFunction]:
+    """Fitnesses, which score subsets."""
 
 
 @hookspec
-def evosel_presets() -> dict[str, Any]:
-    """A `Strategy`."""
+def evosel_adaptations() -> Offers[contract.Adaptation]:
+    """Adaptations, which fill a strategy's open fields once the table is known."""
 
 
 @hookspec
-def evosel_datasets() -> dict[str, Any]:
-    """A pair `(X, y)`."""
+def evosel_presets() -> Offers[Any]:
+    """Presets: each is a `Strategy`."""
 
 
+@hookspec
+def evosel_datasets() -> Offers[tuple[Any, Any]]:
+    """Data sets: each is a pair `(X, y)`."""
+
+
+@hookspec
+def evosel_upgrade_strategy(data: dict[str, Any], version: int) -> None:
+    """Rewrite, in place, what a strategy file of an earlier format says about your components."""
+
+
+# The hook that offers each kind of component.
 HOOKS = {
+    "algorithm": "evosel_algorithms",
     "encoding": "evosel_encodings",
     "initialization": "evosel_initializations",
     "selection": "evosel_selections",
@@ -90,3 +103,4 @@ HOOKS = {
     "preset": "evosel_presets",
     "dataset": "evosel_datasets",
 }
+HOOK_NAMES = (*HOOKS.values(), "evosel_upgrade_strategy")

@@ -1,7 +1,8 @@
 """Components and models as names, numbers and text, for TOML and JSON files.
 
 TOML has no null, so None is the text "none". A scikit-learn estimator or splitter is a table whose
-`model` is its class name; a file can name no other code.
+`model` is its class name; a file can name no other code, and can set nothing that reads or
+writes the disk.
 """
 
 import json
@@ -17,17 +18,27 @@ import tomli_w
 
 from evosel.atomic import write_atomically
 from evosel.parameters import parameters_of, signature_of
+from evosel.strategy.auto import Auto
 from evosel.strategy.registry import registered_as
 from evosel.strategy.slots import HALVES, Scheme
 from evosel.text import suggest
 
-FORMAT = 1
+FORMAT = 2
+
+# The one text value of each such parameter that leaves the disk alone.
+_HARMLESS = {"memory": "none", "input": "content"}
 
 
 def component_to_plain(kind: str, component: Any) -> Any:
     """A registered component as its name, or as a dict of `name` and parameters."""
     if component is None:
         return "none"
+    if isinstance(component, Auto):
+        parameters = {
+            key: component_to_plain(key, value) if key in HALVES else to_plain(value)
+            for key, value in component.parameters.items()
+        }
+        return {"name": "auto", **parameters} if parameters else "auto"
     offer = registered_as(kind, component)
     if isinstance(component, Scheme):
         halves = {half: component_to_plain(half, getattr(component, half)) for half in HALVES}
@@ -38,7 +49,11 @@ def component_to_plain(kind: str, component: Any) -> Any:
             f"the {kind} {component!r} has no registered name, so it cannot be written as text; "
             "register it first, with evosel.register"
         )
-    parameters = to_plain(parameters_of(component))
+    parameters = {
+        # A component may hold another of its kind, as `islands` holds an algorithm.
+        key: component_to_plain(kind, value) if key == kind else to_plain(value)
+        for key, value in parameters_of(component).items()
+    }
     return {"name": offer.name, **parameters} if parameters else offer.name
 
 
@@ -71,10 +86,12 @@ def from_plain(value: Any) -> Any:
         return [from_plain(item) for item in value]
     if not isinstance(value, dict):
         return None if isinstance(value, str) and value == "none" else value
+    is_model = "name" not in value and isinstance(value.get("model"), str)
+    _refuse_disk_access({k: item for k, item in value.items() if is_model or "__" in str(k)})
     items = {key: from_plain(item) for key, item in value.items()}
-    if "name" in items or not isinstance(name := items.get("model"), str):
+    if not is_model:
         return items
-    del items["model"]
+    name = items.pop("model")
     if (model := _models().get(name)) is None:
         raise ValueError(f"scikit-learn has no model {name!r}.{suggest(name, _models())}")
     known = signature_of(model)
@@ -103,6 +120,28 @@ def write(data: dict[str, Any], path: str | os.PathLike[str]) -> None:
     text = json.dumps(data, indent=2) + "\n" if _is_json(path) else tomli_w.dumps(data)
     with write_atomically(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+def _refuse_disk_access(value: Any, parameter: str = "") -> None:
+    """Refuse, at any depth, the parameters with which scikit-learn's models use the disk.
+
+    `memory` writes and loads pickles in a folder, and a vectorizer's `input` opens the files that
+    the table's cells name.
+    """
+    if isinstance(value, dict):
+        for key, item in value.items():
+            # The keys under `memory` can be labels of its levels, in a study.
+            _refuse_disk_access(
+                item, parameter if parameter in _HARMLESS else str(key).rpartition("__")[2]
+            )
+    elif isinstance(value, list):
+        for item in value:
+            _refuse_disk_access(item, parameter)
+    elif parameter in _HARMLESS and isinstance(value, str) and value != _HARMLESS[parameter]:
+        raise ValueError(
+            f"{parameter}={value!r} would make a model use the disk, which a strategy or study "
+            "file may not do; build that model in Python"
+        )
 
 
 def _is_json(path: str | os.PathLike[str]) -> bool:

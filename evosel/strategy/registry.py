@@ -14,7 +14,7 @@ import pluggy
 
 from evosel.parameters import REQUIRED, signature_of
 from evosel.strategy import hookspecs
-from evosel.strategy.hookspecs import HOOKS
+from evosel.strategy.hookspecs import HOOK_NAMES, HOOKS
 from evosel.text import suggest
 
 DISABLE_VARIABLE = "EVOSEL_DISABLE_PLUGINS"
@@ -70,11 +70,8 @@ class _Registry:
             if e.dist
         ]
         for package, version, entry in sorted(found, key=lambda item: item[0] != "evosel"):
-            if package != "evosel" and disabled & {
-                "all",
-                _canonical(package),
-                _canonical(entry.name),
-            }:
+            its_names = {"all", _canonical(package), _canonical(entry.name)}
+            if package != "evosel" and disabled & its_names:
                 continue
             try:
                 problems = self.add(entry.load(), package, version)
@@ -108,10 +105,10 @@ class _Registry:
         for name in dir(plugin):
             marked = self.manager.parse_hookimpl_opts(plugin, name)
             if marked is None:
-                if name in HOOKS.values():
+                if name in HOOK_NAMES:
                     problems.append(f"{name} lacks @evosel.hookimpl")
-            elif not marked["optionalhook"] and (marked["specname"] or name) not in HOOKS.values():
-                problems.append(f"{name} is not a hook.{suggest(name, HOOKS.values())}")
+            elif not marked["optionalhook"] and (marked["specname"] or name) not in HOOK_NAMES:
+                problems.append(f"{name} is not a hook.{suggest(name, HOOK_NAMES)}")
         return problems
 
 
@@ -200,6 +197,11 @@ def registered_as(kind: str, component: Any) -> Component | None:
                 if any(offer.factory is source for source in sources):
                     return offer
     return None
+
+
+def upgrade_strategy(data: dict[str, Any], version: int) -> None:
+    """Let each plugin rewrite, in place, a strategy file of an earlier format."""
+    _registry().manager.hook.evosel_upgrade_strategy(data=data, version=version)
 
 
 def load_dataset(name: str, **parameters: Any) -> tuple[Any, Any]:

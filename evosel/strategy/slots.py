@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evosel.parameters import REQUIRED, signature_of, with_parameters
+from evosel.adapters import SurvivalAbilities
+from evosel.parameters import REQUIRED, signature_of, takes_any_parameter, with_parameters
 from evosel.strategy.registry import lookup
 from evosel.text import suggest
 
@@ -46,7 +47,7 @@ def make(kind: str, spec: Any) -> Any:
     if not (callable(spec) or (kind == "fitness" and hasattr(spec, "bind"))):
         raise TypeError(f"{kind} must be a registered name or a component, not {spec!r}")
     if kind == "selection":  # one half alone gets the partner that leaves the pressure to it
-        ranks = getattr(spec, "ranks", False)
+        ranks = SurvivalAbilities.of(spec).ranks
         return Scheme("random_pairs", spec) if ranks else Scheme(spec, "elitism")
     return spec
 
@@ -58,7 +59,7 @@ def _build(kind: str, factory: Any, parameters: dict[str, Any]) -> Any:
     if inspect.isfunction(factory) and any(default is REQUIRED for default in known.values()):
         return with_parameters(factory, parameters)
     for name in parameters:
-        if name not in known and not getattr(factory, "takes_any_parameter", False):
+        if name not in known and not takes_any_parameter(factory):
             raise ValueError(
                 f"the {kind} {factory.__name__} has no parameter {name!r}.{suggest(name, known)}"
             )

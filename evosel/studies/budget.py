@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evosel.evolution.run import Run
+from evosel.search import adapted_strategy
 from evosel.studies.datasets import Dataset
 from evosel.studies.trial import Recipe
 
@@ -48,11 +48,11 @@ def budget_for(
     base = dataclasses.replace(base, strategy=base.strategy.replace(**stops))
     strategy = base.strategy
     if strategy.adaptation is not None:
-        strategy = Run(**base.arguments(dataset.table, dataset.splits[0])).strategy
+        strategy = adapted_strategy(**base.arguments(dataset.table, dataset.splits[0]))
     evaluations, seconds = strategy.max_evaluations, strategy.max_seconds
     if strategy.generations is None and (evaluations is not None or seconds is not None):
         return Budget(evaluations, seconds)
-    if strategy.generations is None or strategy.improvement is not None:
+    if strategy.generations is None or (strategy.improvement is not None):
         return Budget(evaluations_of(base), seconds)
     size = strategy.population_size
     planned = size + strategy.generations * (strategy.offspring or size)

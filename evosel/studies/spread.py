@@ -10,7 +10,7 @@ import joblib
 from joblib.parallel import get_active_backend
 
 from evosel.checks import check_jobs
-from evosel.evolution.workers import Parcel
+from evosel.evolution.workers import PickledOnce
 from evosel.studies.records import Job, Record, failure, measure, one_thread
 from evosel.studies.trial import Labelled
 
@@ -34,7 +34,7 @@ def run_jobs(
     jobs: list[Job], tables: Mapping[str, Labelled], n_jobs: int | None
 ) -> Iterator[Record]:
     """Each job's record, as soon as it is finished."""
-    parcels = {name: Parcel(partial(measure, table)) for name, table in tables.items()}  # type: ignore[arg-type]
+    parcels = {name: PickledOnce(partial(measure, table)) for name, table in tables.items()}  # type: ignore[arg-type]
     waiting = {job.key: job for job in jobs}
     queued = _QUEUED_PER_WORKER * joblib.effective_n_jobs(n_jobs)
     suspects = 0

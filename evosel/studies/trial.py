@@ -55,8 +55,8 @@ class Recipe:
     def check_limits(self, table: Labelled) -> None:
         """Refuse limits that the table cannot meet."""
         if limits := {name: value for name, value in self.options.items() if name in _LIMITS}:
-            problem = Problem(table.X, table.y, only=self.options.get("only"))
-            problem.arrange(self.strategy.encoding, limits, self.strategy.keep_classes)
+            only, settings = self.options.get("only"), self.strategy.table_settings()
+            Problem(table.X, table.y, only=only, limits=limits, **settings)
 
     def arguments(self, table: Labelled, split: Split) -> dict[str, Any]:
         """`select`'s arguments for the training rows."""

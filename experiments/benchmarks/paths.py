@@ -147,7 +147,6 @@ def paths(X, y, evaluations, folder):
             algorithms.eaMuPlusLambda(
                 toolbox.population(), toolbox, 50, 50, 0.5, 0.5, evaluations // 50, verbose=False
             )
-            problem.arrange(strategy.encoding, {}, False)
             return problem
 
         strategy = budgeted("ishibuchi")

@@ -1,6 +1,8 @@
 """evosel's built-in components, for use as objects. Their names come from `hooks`."""
 
-from evosel_plugins.algorithms.chc import Cataclysm, IncestPrevention, RestartingTruncation
+from evosel_plugins.algorithms.chc import CHC
+from evosel_plugins.algorithms.exhaustive import Exhaustive
+from evosel_plugins.algorithms.genetic import Genetic
 from evosel_plugins.algorithms.ssma import PruneInstances
 from evosel_plugins.auto.adaptation import SuitTable
 from evosel_plugins.auto.guided import PlannedStart, RankedExchange, SwapInstances

@@ -3,8 +3,8 @@
 from typing import Any
 
 from evosel import DeapOperator, hookimpl
-from evosel_plugins import datasets, presets
-from evosel_plugins.algorithms import chc, exhaustive, ssma
+from evosel_plugins import datasets, presets, upgrades
+from evosel_plugins.algorithms import chc, exhaustive, genetic, ssma
 from evosel_plugins.auto import adaptation, guided, margin
 from evosel_plugins.fitnesses import neighbors
 from evosel_plugins.models import needs, operators, wrapper
@@ -17,6 +17,15 @@ from evosel_plugins.operators import (
     selections,
     survivals,
 )
+
+
+@hookimpl
+def evosel_algorithms() -> dict[str, Any]:
+    return {
+        "genetic": genetic.Genetic,
+        "chc": chc.CHC,
+        "exhaustive": exhaustive.Exhaustive,
+    }
 
 
 @hookimpl
@@ -33,7 +42,6 @@ def evosel_initializations() -> dict[str, Any]:
     return {
         "random": initializations.RandomBits,
         "varied_sizes": operators.VariedSizes,
-        "enumerate": exhaustive.Enumerate,
         "planned": guided.PlannedStart,
     }
 
@@ -46,7 +54,6 @@ def evosel_selections() -> dict[str, Any]:
         "roulette_elitism": selections.RouletteElitism,
         "tournament": selections.TournamentElitism,
         "tournament_truncation": selections.TournamentTruncation,
-        "incest_prevention_restart": selections.IncestPreventionRestart,
     }
 
 
@@ -57,7 +64,6 @@ def evosel_matings() -> dict[str, Any]:
         "tournament": matings.Tournament,
         "roulette": matings.Roulette,
         "stochastic_remainder": matings.StochasticRemainder,
-        "incest_prevention": chc.IncestPrevention,
         "deap": DeapOperator,
     }
 
@@ -68,7 +74,6 @@ def evosel_survivals() -> dict[str, Any]:
         "truncation": survivals.Truncation,
         "distinct_truncation": survivals.DistinctTruncation,
         "elitism": survivals.Elitism,
-        "restarting_truncation": chc.RestartingTruncation,
         "deap": DeapOperator,
     }
 
@@ -91,8 +96,6 @@ def evosel_mutations() -> dict[str, Any]:
         "biased": mutations.BiasedMutation,
         "resample": mutations.Resample,
         "add_drop": operators.AddDrop,
-        "cataclysm": chc.Cataclysm,
-        "enumerate": exhaustive.Enumerate,
         "deap": DeapOperator,
         "ranked_exchange": guided.RankedExchange,
     }
@@ -118,7 +121,7 @@ def evosel_fitnesses() -> dict[str, Any]:
 
 @hookimpl
 def evosel_adaptations() -> dict[str, Any]:
-    return {"exhaust": exhaustive.Exhaust, "suit_table": adaptation.SuitTable}
+    return {"suit_table": adaptation.SuitTable}
 
 
 @hookimpl
@@ -144,3 +147,8 @@ def evosel_datasets() -> dict[str, Any]:
         "digits": datasets.digits,
         "waveform": datasets.waveform,
     }
+
+
+@hookimpl
+def evosel_upgrade_strategy(data: dict[str, Any], version: int) -> None:
+    upgrades.upgrade(data, version)

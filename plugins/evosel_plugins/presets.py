@@ -1,7 +1,7 @@
 """Strategies from the literature. A value marked "ours" is one that its source does not give."""
 
 from evosel import Strategy
-from evosel_plugins.algorithms.chc import Cataclysm
+from evosel_plugins.algorithms.chc import CHC
 from evosel_plugins.fitnesses.neighbors import AccuracyReduction, WeightedFitness
 from evosel_plugins.operators.crossovers import (
     HalfUniformCrossover,
@@ -42,13 +42,12 @@ def prakash() -> Strategy:
 def exhaustive() -> Strategy:
     """Every subset of columns, with `prakash`'s fitness; the smallest of the best wins."""
     return Strategy(
+        algorithm="exhaustive",
         encoding="features",
         scaling=None,
-        initialization="enumerate",
-        crossover=None,
-        mutation="enumerate",
+        population_size=1024,
+        generations=None,
         fitness="accuracy",
-        adaptation="exhaust",
     )
 
 
@@ -59,9 +58,9 @@ def chc() -> Strategy:
         population_size=50,
         generations=None,
         max_evaluations=10_000,
-        selection="incest_prevention_restart",
+        algorithm=CHC(threshold=0.25, restart_rate=0.35, restart_density=0.05),  # the last is ours
         crossover=HalfUniformCrossover(add_rate=0.25),
-        mutation=Cataclysm(rate=0.35, density=0.05),
+        mutation=None,
         fitness=AccuracyReduction(alpha=0.5),
     )
 

@@ -1,87 +1,64 @@
-"""CHC's incest prevention and restarts (Eshelman, 1991), as three parts that share `run.state`.
+"""CHC (Eshelman, 1991): only unlike parents mate, and a population that has converged restarts."""
 
-When `IncestPrevention` finds the population converged, it makes the best genome every parent and
-flags a restart. `Cataclysm` then scatters those children, and `RestartingTruncation` lets them in.
-"""
-
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from evosel import Population, Run, check_rate
-from evosel.kernels.bits import count_bits, draw_seed, flip_bits
-from evosel_plugins.operators.survivals import Elitism, Truncation
+from evosel import Algorithm, Population, Run, check_rate
+from evosel.kernels import count_bits, draw_seed, flip_bits
+from evosel_plugins.algorithms.genetic import crossed
 
 
 @dataclass
-class IncestPrevention:
-    """Random pairs mate only if half their Hamming distance is above a falling threshold.
+class CHC(Algorithm):
+    """Crosses random pairs that differ enough, keeps the best, and restarts when none differ.
 
-    It starts at the fraction `threshold` of the genome's length, and falls by one after each
-    generation in which no child survived.
+    Two parents mate only if half their Hamming distance is above a threshold. It falls by one
+    after each generation in which no child survives, and below zero the population restarts.
+
+    Attributes:
+        threshold: The first threshold, as a share of the genome's length.
+        restart_rate: At a restart, each genome but one is the best with this share of its bits
+            drawn afresh.
+        restart_density: The chance that such a bit is set.
     """
 
     threshold: float = 0.25
+    restart_rate: float = 0.35
+    restart_density: float = 0.5
 
     def __post_init__(self) -> None:
-        check_rate("threshold", self.threshold)
+        for name, rate in vars(self).items():
+            check_rate(name, rate)
 
-    def __call__(
-        self, population: Population, count: int, rng: np.random.Generator, run: Run
-    ) -> np.ndarray:
-        genomes, state = population.genomes, run.state
-        if run.population is None:  # under DEAP's own loops there are no generations to count
-            return rng.integers(len(genomes), size=count)
-        # Under truncation the total rises exactly when a better child came in.
-        total = float(np.maximum(population.fitness, np.finfo(np.float32).min).sum())
-        if state.get("restart", True):
-            state["threshold"] = int(self.threshold * genomes.shape[1])
-        elif total <= state["total"]:
-            state["threshold"] -= 1
-        state["total"] = total
-        order = rng.permutation(len(genomes)).take(np.arange(count - count % 2), mode="wrap")
-        pairs = order.reshape(-1, 2)
-        distances = count_bits(genomes.take(order[::2], 0) ^ genomes.take(order[1::2], 0))
+    @property
+    def uses(self) -> Collection[str]:
+        return "crossover", "mutation", "improvement"
+
+    def __call__(self, population: Population, rng: np.random.Generator, run: Run) -> Population:
+        genomes, size = population.genomes, len(population)
+        threshold = run.state.get("threshold", int(self.threshold * genomes.shape[1]))
+        pairs = rng.permutation(size)[: size - size % 2].reshape(-1, 2)
+        distances = count_bits(genomes.take(pairs[:, 0], 0) ^ genomes.take(pairs[:, 1], 0))
         # Skip the childless generations that it would take for any pair to qualify.
-        state["threshold"] = min(state["threshold"], (int(distances.max(initial=0)) - 1) // 2)
-        state["restart"] = state["threshold"] < 0
-        if state["restart"]:
-            return np.full(count, population.fitness.argmax())
-        return pairs[distances > 2 * state["threshold"]].ravel()
+        threshold = min(threshold, (int(distances.max(initial=0)) - 1) // 2)
+        if threshold < 0:
+            return self._restart(population, rng, run)
 
+        children = crossed(population, pairs[distances > 2 * threshold].ravel(), run)
+        children = run.improve(run.toolbox.mutate_batch(children))
+        pool = population.join(run.evaluate(children, floor=population.fitness.min()))
+        survivors = np.argsort(-pool.fitness, kind="stable")[:size]  # a parent wins a tie
+        run.state["threshold"] = threshold if survivors.max() >= size else threshold - 1
+        return pool[survivors]
 
-@dataclass
-class Cataclysm:
-    """Only at a restart: the fraction `rate` of bits is drawn afresh, each set at `density`."""
-
-    rate: float = 0.35
-    density: float = 0.5
-
-    def __post_init__(self) -> None:
-        check_rate("rate", self.rate)
-        check_rate("density", self.density)
-
-    def __call__(self, genomes: np.ndarray, rng: np.random.Generator, run: Run) -> np.ndarray:
-        mutated = genomes.copy()
-        if run.state.get("restart"):
-            drop, add = float(self.rate * (1 - self.density)), float(self.rate * self.density)
-            flip_bits(genomes, mutated, 0, genomes.shape[1], drop, add, draw_seed(rng))
-        return mutated
-
-
-@dataclass
-class RestartingTruncation:
-    """The best survive, parents first on a tie; at a restart, the children and the best parent."""
-
-    ranks = Truncation.ranks
-
-    def __call__(
-        self, pool: Population, count: int, rng: np.random.Generator, run: Run
-    ) -> np.ndarray:
-        if run.state.get("restart"):
-            return Elitism()(pool, count, rng)
-        return np.argsort(-pool.fitness, kind="stable")[:count]
-
-    def floor(self, population: Population, run: Run) -> float | None:
-        """The fitness below which a child cannot survive."""
-        return None if run.state.get("restart") else Truncation().floor(population)
+    def _restart(self, population: Population, rng: np.random.Generator, run: Run) -> Population:
+        rate, length = self.restart_rate, population.genomes.shape[1]
+        run.state["threshold"] = int(rate * (1 - rate) * length)
+        best = population[population.fitness.argmax()]
+        copies = best.genomes.repeat(max(len(population) - 1, 1), axis=0)
+        scattered = copies.copy()
+        drop, add = float(rate * (1 - self.restart_density)), float(rate * self.restart_density)
+        flip_bits(copies, scattered, 0, length, drop, add, draw_seed(rng))
+        return best.join(run.evaluate(run.improve(scattered)))

@@ -1,64 +1,59 @@
-"""Exhaustive search over feature subsets, smallest first, as batches in the ordinary loop."""
+"""Exhaustive search over subsets of the columns, smallest first."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from evosel import Problem, Run, Strategy, check_count
+from evosel import Algorithm, Population, Problem, Run, check_count
 
-_LARGEST_BATCH = 1024
 _BATCH_CELLS = 2**24
+_LARGEST_NUMBER = 2**62  # subsets are numbered in 64-bit integers
 
 
 @dataclass
-class Exhaust:
-    """Sizes the run to score every feature subset within the limits, or refuses too many."""
+class Exhaustive(Algorithm):
+    """Scores every subset of the columns within the limits, `population_size` at a time.
+
+    It refuses a table that has more than `max_subsets` of them.
+    """
 
     max_subsets: int = 2**22
+
+    has_own_start: ClassVar[bool] = True
+    finishes: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_count("max_subsets", self.max_subsets)
 
-    def __call__(self, strategy: Strategy, problem: Problem) -> dict[str, Any]:
+    def first_population(self, rng: np.random.Generator, run: Run) -> Population:
+        problem = run.problem
         if problem.layout.length != problem.n_features or problem.layout.selects_instances:
             raise ValueError("exhaustive search is over features only: use encoding='features'")
-        total = sum(_Catalog(problem).counts)
+        total = sum(problem.remember(_Catalog).counts)
         if total > self.max_subsets:
             count = f"{total:,}" if total < 10**30 else f"about 10^{math.log10(total):.0f}"
             raise ValueError(
                 f"exhaustive search would score {count} subsets, above the limit of "
                 f"{self.max_subsets:,}; set max_features, or use a genetic strategy"
             )
-        size = max(
-            2, min(_LARGEST_BATCH, _BATCH_CELLS // (problem.n_instances + problem.n_features))
-        )
-        size = -(-total // -(-total // size))  # evenly, so that the last batch repeats little
-        if "population_size" in strategy.pinned:
-            size = strategy.population_size
-        changes: dict[str, Any] = {"population_size": size, "generations": (total - 1) // size}
-        if getattr(strategy.fitness, "drop_early", False):  # it would guess; elitism sets no floor
-            changes["survival"] = "elitism"
-        return changes
+        return self._next_batch(run)
 
+    def __call__(self, population: Population, rng: np.random.Generator, run: Run) -> Population:
+        return self._next_batch(run)
 
-@dataclass
-class Enumerate:
-    """The next feature subsets in order of size, whatever came before."""
-
-    def __call__(
-        self, genomes: Any, rng: np.random.Generator, problem: Problem, run: Run
-    ) -> np.ndarray:
-        count = genomes[0] if isinstance(genomes, tuple) else len(genomes)
-        if _Catalog not in problem.scratch:
-            problem.scratch[_Catalog] = _Catalog(problem)
-        first = run.state.get("enumerated", 0)
+    def _next_batch(self, run: Run) -> Population:
+        problem, catalog = run.problem, run.problem.remember(_Catalog)
+        total = sum(catalog.counts)
+        first = min(run.state.get("enumerated", 0), total - 1)
+        fitting = max(_BATCH_CELLS // (problem.n_instances + problem.n_features), 2)
+        count = min(run.strategy.population_size, fitting, total - first)
+        batch = run.evaluate(catalog.masks(first, count))
         run.state["enumerated"] = first + count
-        listed = np.ones((count, problem.layout.length), bool)
-        if problem.layout.features.stop:
-            listed[:, problem.layout.features] = problem.scratch[_Catalog].masks(first, count)
-        return listed
+        if first + count == total:
+            run.finish()
+        return batch
 
 
 class _Catalog:
@@ -87,23 +82,27 @@ class _Catalog:
             self.counts.append(self.counts[-1] * (n - size + 1) // size)
 
     def masks(self, first: int, count: int) -> np.ndarray:
-        """The column masks numbered from `first`, going round again after the last."""
+        """The column masks numbered from `first`."""
         units = np.zeros((count, self._n_units + 1), bool)
-        numbers = np.arange(first, first + count) % min(sum(self.counts), 2**62)
+        numbers = np.arange(first, first + count)
         start = 0
         for size, how_many in zip(self._sizes, self.counts, strict=True):
             if start > numbers.max():
                 break
-            rows = np.flatnonzero((numbers >= start) & (numbers < min(start + how_many, 2**62)))
+            rows = np.flatnonzero(
+                (numbers >= start) & (numbers < min(start + how_many, _LARGEST_NUMBER))
+            )
             ranks = numbers[rows] - start
+            start += how_many
+            if not len(rows):
+                continue
             # The combinatorial number system: a rank is the sum of C(unit, place) over its units.
-            for place in range(size if len(rows) else 0, 0, -1):
+            for place in range(size, 0, -1):
                 steps = np.array(
-                    [min(math.comb(unit, place), 2**62) for unit in range(self._n_units)]
+                    [min(math.comb(unit, place), _LARGEST_NUMBER) for unit in range(self._n_units)]
                 )
                 chosen = steps.searchsorted(ranks, side="right") - 1
                 units[rows, chosen] = True
                 ranks -= steps[chosen]
-            start += how_many
         units[:, -1] = True
         return units.take(self._unit_of, axis=1)

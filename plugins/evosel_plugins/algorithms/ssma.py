@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evosel import Problem, Run, check_count, check_rate
-from evosel.kernels import jit
-from evosel.kernels.bits import draw_seed, uniform
+from evosel.kernels import draw_seed, jit, uniform
 
 _MOST_DISTANCES = 2**26
 _FAR = 0x7F7FFFFF  # the largest finite float32: a barred row is further
@@ -47,14 +46,14 @@ class PruneInstances:
         subsets, truth = problem.decode(genomes.take(chosen, 0)), problem.scored_labels
         most_rows = _MOST_DISTANCES // len(truth) + 1
         for features, instances in zip(subsets.features, subsets.instances, strict=True):
-            allowance = float(run.evaluations_left - len(genomes))
-            rows = instances.nonzero()[0]
-            if allowance < 1 or len(rows) < 2:
+            problem.budget.check_time()
+            before, rows = instances.copy(), instances.nonzero()[0]
+            if len(rows) < 2:
                 continue
             if len(rows) > most_rows:  # thinned at random first, to bound the memory
                 instances[rng.choice(rows, len(rows) - most_rows, replace=False)] = False
                 rows = instances.nonzero()[0]
-            run.evaluations += _prune(
+            cost = _prune(
                 _distances(problem, features, rows).view(np.int32),
                 rows,
                 problem.labels[rows],
@@ -62,9 +61,11 @@ class PruneInstances:
                 instances,
                 threshold,
                 problem.limits.min_per_class,
-                allowance,
                 draw_seed(rng),
             )
+            if not run.spend(cost, keep=len(genomes)):
+                instances[:] = before
+                break
         improved = genomes.copy()
         improved[chosen] = problem.layout.encode(subsets)
         return improved
@@ -99,9 +100,12 @@ def _distances(problem: Problem, features: np.ndarray, rows: np.ndarray) -> np.n
     m = problem.n_instances
     if problem.layout.selects_features or m * len(problem.scored_labels) > _MOST_DISTANCES // 4:
         return problem.neighbors().distances(features, rows)
-    if _distances not in problem.scratch:
-        problem.scratch[_distances] = problem.neighbors().distances(features, np.arange(m))
-    return problem.scratch[_distances].take(rows, 0)
+    return problem.remember(_all_distances).take(rows, 0)
+
+
+def _all_distances(problem: Problem) -> np.ndarray:
+    everything = np.ones(problem.n_features, bool), np.arange(problem.n_instances)
+    return problem.neighbors().distances(*everything)
 
 
 @jit
@@ -113,7 +117,6 @@ def _prune(
     kept: np.ndarray,
     threshold: int,
     per_class: int,
-    allowance: float,
     seed: int,
 ) -> float:
     """Clear `kept` for the rows that can go, and return the evaluations that it took."""
@@ -127,7 +130,7 @@ def _prune(
     touched, stale = np.empty((2, n_queries + 1), np.uint32)
     tally = np.zeros((n_rows + 1, 2), np.int64)  # each row's queries, and the gain if it goes
     n_alive, untried, reclassified, drawn, dropped = n_rows, n_rows, 0, 0, n_rows
-    while untried and n_alive > 1 and reclassified + n_queries <= allowance * n_queries:
+    while untried and n_alive > 1:
         n_touched = 0
         for query in range(n_queries if dropped >= 0 else 0):
             touched[n_touched] = query

@@ -1,91 +1,71 @@
 """The default strategy, and how it picks its parts and sizes for one table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evosel import Layout, Problem, Scheme, Strategy
-from evosel_plugins.auto.guided import PlannedStart
+from evosel import Auto, Layout, Problem, Strategy, as_fitness
 from evosel_plugins.auto.margin import Margin
 from evosel_plugins.fitnesses.neighbors import AccuracyReduction
 from evosel_plugins.models.needs import ModelNeeds
-from evosel_plugins.models.operators import changes_for_wrapper
 from evosel_plugins.models.wrapper import Wrapper
 from evosel_plugins.operators.mutations import BiasedMutation
 
-_POPULATION = 8
-_FEWEST_GENERATIONS, _MOST_GENERATIONS = 3, 15
-# Work is counted in terms of a squared distance; one core does some 4e10 a second.
-_SEARCH_TERMS = 16 * 10**10
-_TERMS_PER_PAIR = 350  # local search's cost for a pair of rows, beside their distance
-
 
 def auto() -> Strategy:
-    """A small subset that classifies at least as well as the whole table, sized from the table."""
-    return Strategy(
-        initialization="planned",
-        selection=Scheme("tournament", "distinct_truncation"),
-        crossover="uniform",
-        mutation="ranked_exchange",
-        improvement="swap_instances",
-        fitness="margin",
-        population_size=_POPULATION,
-        generations=_MOST_GENERATIONS,
-        keep_classes=True,
-        adaptation="suit_table",
-    )
+    """A small subset that predicts at least as well as the whole table, sized from the table."""
+    return Strategy(adaptation="suit_table", scaling="auto", keep_classes=True)
 
 
 @dataclass
 class SuitTable:
-    """Sizes `auto` for the table, and swaps parts to suit the fitness, model and encoding."""
+    """Chooses a fitness for the job, and then the parts and sizes that the fitness recommends."""
 
     def __call__(self, strategy: Strategy, problem: Problem) -> dict[str, Any]:
-        fitness, layout = strategy.fitness, problem.layout
-        if isinstance(fitness, Wrapper) or (problem.labels is None and isinstance(fitness, Margin)):
-            return changes_for_wrapper(strategy, problem)
-        plain_masks = type(layout) is Layout and layout.extra.start == layout.length
-        replaced = {"fitness", "fitness__instance_price"} & set(strategy.pinned)
-        if isinstance(fitness, Margin) and problem.estimator is not None and not replaced:
-            fitness = ModelNeeds(fitness.size_price, fitness.balanced)
-        if isinstance(fitness, ModelNeeds):
-            changes = _for_model() if plain_masks else _for_any_fitness(problem)
-            changes["fitness"] = fitness
-        elif isinstance(fitness, Margin) and plain_masks:
-            changes = {"generations": _generations(fitness, problem)}
-        else:
-            changes = _for_any_fitness(problem)
-            if isinstance(fitness, Margin):  # it knows nothing of what else a genome may choose
-                changes["fitness"] = AccuracyReduction(alpha=0.9)
-        if {"max_evaluations", "max_seconds", "patience"} & {
-            name for name in strategy.pinned if getattr(strategy, name, None) is not None
-        }:
-            changes["generations"] = None  # a stop that the user gave is the only one
-        return changes
+        fitness = strategy.fitness
+        if isinstance(fitness, Auto):
+            chosen = _fitness_for(problem, fitness.parameters)
+            fitness = Strategy(fitness=chosen).replace(**_inside("fitness", fitness)).fitness
+        recommended = as_fitness(fitness).recommend(problem)
+        if not _can_follow(recommended, strategy):
+            recommended = {}
+        choices = {"fitness": fitness, **_for_any_fitness(problem), **recommended}
+        return choices | _stops_to_lift(strategy)
 
 
-def _generations(fitness: Margin, problem: Problem) -> int:
-    """As many as a few seconds allow, going by the work of one child."""
-    plan, queries = fitness.plan(problem), len(fitness.arena(problem).truth)
-    if fitness.price(problem) is None:
-        terms = queries * problem.limits.max_instances * (plan.n_features + 8)
-    else:
-        terms = (
-            queries
-            * 2
-            * (max(map(len, plan.instances), default=0) + 30)
-            * (plan.n_features + _TERMS_PER_PAIR)
-        )
-    return min(max(_SEARCH_TERMS // (terms * _POPULATION), _FEWEST_GENERATIONS), _MOST_GENERATIONS)
+def _fitness_for(problem: Problem, parameters: Mapping[str, Any]) -> Any:
+    """The fitness for a user who named none, though they may have set some of its parameters."""
+    # Only the margin has a price for each row, so a user who sets one is asking for it.
+    if problem.estimator is not None and "instance_price" not in parameters:
+        return Wrapper() if problem.labels is None else ModelNeeds()
+    layout = problem.layout
+    if type(layout) is Layout and layout.extra.start == layout.length:
+        return Margin()
+    return AccuracyReduction(alpha=0.9)  # unlike the margin, it reads a genome's settings
 
 
-def _for_model() -> dict[str, Any]:
-    """A short search from the plan, since every subset costs some fits."""
-    return {
-        "initialization": PlannedStart(spread=0.0),
-        "improvement": None,
-        "population_size": 4,
-        "generations": 2,
-    }
+def _inside(slot: str, value: Auto) -> dict[str, Any]:
+    return {f"{slot}__{name}": item for name, item in value.parameters.items()}
+
+
+def _can_follow(recommended: Mapping[str, Any], strategy: Strategy) -> bool:
+    """Whether the recommended algorithm is the user's, or uses every operator that they set."""
+    suggestion = Strategy(algorithm=recommended.get("algorithm", "genetic"))
+    if not isinstance(strategy.algorithm, Auto):
+        return type(strategy.algorithm) is type(suggestion.algorithm)
+    given = [name for name in strategy.given_fields if getattr(strategy, name) is not None]
+    return not set(given) & set(suggestion.unused_fields)
+
+
+def _stops_to_lift(strategy: Strategy) -> dict[str, None]:
+    """A number of generations or evaluations, or a patience, that the user gave is the only stop.
+
+    A time limit is different: it only ever shortens a run.
+    """
+    stops = ("generations", "max_evaluations", "patience")
+    if any(getattr(strategy, name) not in (None, Auto()) for name in stops):
+        return dict.fromkeys(stops)
+    return {}
 
 
 def _for_any_fitness(problem: Problem) -> dict[str, Any]:
@@ -93,14 +73,10 @@ def _for_any_fitness(problem: Problem) -> dict[str, Any]:
     layout = problem.layout
     other_bits = layout.length - (layout.instances.stop - layout.instances.start)
     return {
-        "initialization": "random",
         "selection": "tournament_truncation",
         "mutation": BiasedMutation(
             drop_rate=0.05,
             add_rate=min(0.01, 1 / problem.n_instances),
             feature_rate=1 / max(other_bits, 10),
         ),
-        "improvement": None,
-        "population_size": 50,
-        "generations": 100,
     }

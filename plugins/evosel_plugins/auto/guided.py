@@ -7,6 +7,7 @@ import numpy as np
 from evosel import Problem, Run, check_count, check_rate
 from evosel_plugins.auto.arena import mask_of, sample_rows
 from evosel_plugins.auto.margin import Margin
+from evosel_plugins.auto.pilot import Plan
 from evosel_plugins.auto.relief import ranking
 from evosel_plugins.fitnesses.neighbors import hit_weights
 
@@ -26,8 +27,8 @@ class PlannedStart:
     def __call__(
         self, shape: tuple[int, int], rng: np.random.Generator, problem: Problem, run: Run
     ) -> np.ndarray:
-        fitness, layout = run.strategy.fitness, problem.layout
-        plan = (fitness if hasattr(fitness, "plan") else Margin()).plan(problem)
+        layout = problem.layout
+        plan = run.scorer.plan if isinstance(run.scorer.plan, Plan) else Margin().plan(problem)
         genomes = rng.random(shape, np.float32) < 0.5
         if layout.features.stop:
             sizes = plan.n_features * (1 + rng.uniform(-self.spread, self.spread, (shape[0], 1)))
@@ -108,15 +109,16 @@ class SwapInstances:
         if (price := margin.price(problem)) is None:
             return genomes
         arena, subsets = margin.arena(problem), problem.decode(genomes)
-        allowance = (run.evaluations_left - len(genomes)) / max(len(genomes), 1)
         weights = hit_weights(arena.truth, margin.balanced)
         favorites = np.logical_or.reduce(subsets.instances)
         for features, instances in zip(subsets.features, subsets.instances, strict=True):
             kept = np.flatnonzero(instances)
-            offers = int(min(self.offers + len(kept), (allowance - 1) * max(len(kept), 1)))
-            if offers < 0 or not (len(kept) and features.any()):
+            offers = self.offers + len(kept)
+            if not (len(kept) and features.any()):
                 continue
+            problem.budget.check_time()
             chosen, tried = arena.improve(features, kept, weights, price, offers, rng, favorites)
+            if not run.spend(1 + tried // len(kept), keep=len(genomes)):
+                break
             instances[:] = mask_of(chosen, len(instances))
-            run.evaluations += 1 + tried // len(kept)
         return problem.layout.encode(subsets)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from evosel import Problem, Subsets, check_flag, check_weight
+from evosel import Fitness, Problem, Scorer, Subsets, check_flag, check_weight
 from evosel_plugins.auto.arena import MOST_QUERIES, Arena, mask_of, neighbors_for, sample_rows
 from evosel_plugins.auto.neighbor_lists import FAR, soft_hit
 from evosel_plugins.auto.pilot import Fold, Plan, decades, folds_to_hold_out, race, share_of_cells
@@ -20,7 +21,7 @@ _NARROWEST, _WIDEST = 1e-12, 1e17  # squared distances must stay well inside flo
 
 
 @dataclass
-class Margin:
+class Margin(Fitness):
     """Percent of soft 1-NN hits, less the prices of the rows and columns kept.
 
     Attributes:
@@ -45,20 +46,17 @@ class Margin:
 
     def plan(self, problem: Problem) -> Plan:
         """How many columns and rows inner validation would keep."""
-        if (
-            key := (Plan, self.size_price, self.instance_price, self.balanced)
-        ) not in problem.scratch:
-            _check_suits(problem)
-            prices = self._prices(problem)
-            problem.scratch[key] = race(
-                problem,
-                lambda fold: _Ladder(problem, fold, prices, self.balanced),
-                1 + len(prices),
-                self.size_price,
-                folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
-                balanced=self.balanced,
-            )
-        return problem.scratch[key]
+        return problem.remember(_plan, self.size_price, self.instance_price, self.balanced)
+
+    def recommend(self, problem: Problem) -> dict[str, Any]:
+        return {
+            "initialization": "planned",
+            "selection": {"mating": "tournament", "survival": "distinct_truncation"},
+            "mutation": "ranked_exchange",
+            "improvement": "swap_instances",
+            "population_size": 8,
+            "generations": 15 if problem.n_instances < 5000 else 5,
+        }
 
     def price(self, problem: Problem) -> float | None:
         """The price of a row in hits; None if as many as possible are to be kept."""
@@ -71,17 +69,7 @@ class Margin:
 
     def arena(self, problem: Problem) -> Arena:
         """The rows that subsets are scored on: on a tall table, a fixed sample."""
-        keeps_all = self.price(problem) is None
-        if (key := (Arena, keeps_all)) not in problem.scratch:
-            _check_suits(problem)
-            rng, count = np.random.default_rng([problem.seed, MOST_QUERIES]), MOST_QUERIES
-            if keeps_all:
-                terms = problem.limits.max_instances * (problem.n_features + 8)
-                count = min(max(_TERMS_PER_SUBSET // terms, _FEWEST_QUERIES), count)
-            problem.scratch[key] = Arena(
-                problem, np.arange(problem.n_instances), rng, count, problem.queries
-            )
-        return problem.scratch[key]
+        return problem.remember(_arena, self.price(problem) is None)
 
     def _prices(self, problem: Problem) -> list[float]:
         if not problem.layout.selects_instances:
@@ -90,6 +78,30 @@ class Margin:
             return [self.instance_price]
         highest = max(min(problem.n_instances, MOST_QUERIES) / 200, 3)
         return [price for price in _PRICES if price <= highest]
+
+
+def _plan(
+    problem: Problem, size_price: float, instance_price: float | None, balanced: bool
+) -> Plan:
+    _check_suits(problem)
+    prices = Margin(size_price, instance_price, balanced)._prices(problem)
+    return race(
+        problem,
+        lambda fold: _Ladder(problem, fold, prices, balanced),
+        1 + len(prices),
+        size_price,
+        folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
+        balanced=balanced,
+    )
+
+
+def _arena(problem: Problem, keeps_all: bool) -> Arena:
+    _check_suits(problem)
+    rng, count = np.random.default_rng([problem.seed, MOST_QUERIES]), MOST_QUERIES
+    if keeps_all:
+        terms = problem.limits.max_instances * (problem.n_features + 8)
+        count = min(max(_TERMS_PER_SUBSET // terms, _FEWEST_QUERIES), count)
+    return Arena(problem, np.arange(problem.n_instances), rng, count, problem.queries)
 
 
 def _check_suits(problem: Problem) -> None:
@@ -102,18 +114,18 @@ def _check_suits(problem: Problem) -> None:
         )
 
 
-class MarginScorer:
+class MarginScorer(Scorer):
     """A `Margin` bound to one table."""
 
     releases_gil = True
 
     def __init__(self, margin: Margin, problem: Problem) -> None:
-        arena = margin.arena(problem)
+        self.plan, arena = margin.plan(problem), margin.arena(problem)
         self._neighbors, self._n_queries = arena.neighbors, len(arena.truth)
         self._price, self._size_price = margin.price(problem), margin.size_price
         self._weights = hit_weights(arena.truth, margin.balanced)
 
-    def __call__(self, subsets: Subsets) -> np.ndarray:
+    def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
         friend, enemy = np.minimum(
             self._neighbors.margins(subsets.features, subsets.instances), FAR
         )

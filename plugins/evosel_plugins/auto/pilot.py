@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+import evosel
 from evosel import Problem, Subsets
 from evosel_plugins.auto.arena import Arena, mask_of
 from evosel_plugins.auto.relief import eliminate, is_measurable, stage_sizes
@@ -26,8 +27,8 @@ _FAR_ERRORS, _FAR_SHARE = 2.5, 0.02  # far behind: by so many standard errors, p
 _MOST_LOSS_ERRORS, _MOST_LOSS_SHARE = 3.0, 0.005
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, eq=False)
+class Plan(evosel.Plan):
     """How many of the ranked columns to keep, the winning rung, and its rows in each fold."""
 
     n_features: int
@@ -189,6 +190,7 @@ def _prefixes(problem: Problem, fold: Fold, sizes: list[int]) -> Iterator[tuple[
     n = problem.n_features
     orders = eliminate(problem, fold.arena, fold.rng) if fold.arena else iter([np.arange(n)])
     for size in sizes:
+        problem.budget.check_time()
         features = mask_of(next(orders)[:size], n)[None]
         if problem.limits.feature_groups:
             problem.limits.enforce(

@@ -47,15 +47,21 @@ def eliminate(problem: Problem, arena: Arena, rng: np.random.Generator) -> Itera
 
 def ranking(problem: Problem) -> np.ndarray:
     """All columns, the best first, by the whole training table."""
-    if ranking not in problem.scratch:
-        _ = problem.scored_labels  # refuses a regression
-        order = np.arange(problem.n_features)
-        if len(stage_sizes(problem)) > 1 and is_measurable(problem):
-            rng = np.random.default_rng([problem.seed, _STAGES])
-            arena = Arena(problem, np.arange(problem.n_instances), rng)
-            *_, order = eliminate(problem, arena, rng)
-        problem.scratch[ranking] = order
-    return problem.scratch[ranking]
+    return problem.remember(_ranking)
+
+
+def _ranking(problem: Problem) -> np.ndarray:
+    problem.require_classes()
+    order = np.arange(problem.n_features)
+    if len(stage_sizes(problem)) > 1 and is_measurable(problem):
+        rng = np.random.default_rng([problem.seed, _STAGES])
+        arena = Arena(problem, np.arange(problem.n_instances), rng)
+        *_, order = eliminate(problem, arena, rng)
+    return order
+
+
+def _constant_columns(problem: Problem) -> np.ndarray:
+    return np.ptp(problem.values, axis=0) == 0
 
 
 def is_measurable(problem: Problem) -> bool:
@@ -68,11 +74,9 @@ def is_measurable(problem: Problem) -> bool:
 
 def _merit(problem: Problem, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weights by column, with constant ones last, fixed ones first and groups together."""
-    if _merit not in problem.scratch:
-        problem.scratch[_merit] = np.ptp(problem.values, axis=0) == 0
     merit = np.full(problem.n_features, -np.inf)
     merit[columns] = weights
-    merit[problem.scratch[_merit]] = -np.inf
+    merit[problem.remember(_constant_columns)] = -np.inf
     for group in problem.limits.feature_groups:
         merit[group] = merit[group].max(initial=-np.inf)
     merit[problem.limits.fixed_features] = np.inf

@@ -6,8 +6,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from evosel import Problem, Subsets, check_count, check_flag, check_rate, check_weight
+from evosel import (
+    Fitness,
+    Problem,
+    Scorer,
+    Subsets,
+    check_count,
+    check_flag,
+    check_rate,
+    check_weight,
+)
 from evosel.kernels import jit
+from evosel_plugins.models.wrapper import Wrapper
 
 # Below this many terms for the whole table, a subset of it is scored faster than looked up.
 _CHEAP_TERMS = 500_000
@@ -18,7 +28,7 @@ _PASSES_PER_RANKING = 20
 
 
 @dataclass
-class NeighborRule:
+class NeighborRule(Fitness):
     """How hits are counted: on the validation rows if there are any, else on the training rows.
 
     With `leave_one_out` a row is never its own neighbour (Ishibuchi et al., equation 8); without,
@@ -34,6 +44,17 @@ class NeighborRule:
         check_count("n_neighbors", self.n_neighbors)
         check_flag("balanced", self.balanced)
         check_flag("leave_one_out", self.leave_one_out)
+
+    def for_model(self, problem: Problem) -> Any:
+        """Let the model score the subsets, unless it is only to be trained on the winner.
+
+        That is the method of Ishibuchi et al., and it needs no more than a classifier. One axis, a
+        scoring, folds or a regressor all say that the model's own score is wanted.
+        """
+        wants_its_score = (problem.only, problem.scoring, problem.cv)
+        if problem.labels is None or any(given is not None for given in wants_its_score):
+            return Wrapper().for_model(problem)
+        return self
 
 
 @dataclass
@@ -101,7 +122,7 @@ def hit_weights(truth: np.ndarray, balanced: bool) -> np.ndarray:
     return (len(truth) / len(sizes) / sizes)[classes]
 
 
-class HitScorer:
+class HitScorer(Scorer):
     """A `NeighborRule` bound to one table: the base of a scorer that builds on hits."""
 
     releases_gil = True
@@ -169,7 +190,7 @@ class LinearScorer(HitScorer):
 class ObjectivesScorer(HitScorer):
     """Percent correct, features and rows, side by side."""
 
-    def __call__(self, subsets: Subsets) -> np.ndarray:
+    def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
         return np.array((100 * self.hits(subsets) / self.n_scored, *subsets.sizes)).T
 
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from evosel import Problem, SubsetModel, Subsets, check_flag, check_weight
+from evosel import Fitness, Problem, SubsetModel, Subsets, check_flag, check_weight
 from evosel_plugins.auto.arena import mask_of, sample_rows
+from evosel_plugins.auto.guided import PlannedStart, RankedExchange
 from evosel_plugins.auto.pilot import (
     Fold,
     Plan,
@@ -31,7 +32,7 @@ _SCORED_ROWS, _MOST_SCORED_FOLDS = 1000, 3
 
 
 @dataclass
-class ModelNeeds:
+class ModelNeeds(Fitness):
     """A classifier's held-out accuracy in percent, less the price of the size.
 
     Attributes:
@@ -58,27 +59,36 @@ class ModelNeeds:
         folds.sort(key=lambda fold: len(np.unique(labels[fold[0]])) < 2)  # models refuse those
         scoring = "balanced_accuracy" if self.balanced else "accuracy"
         wrapper = Wrapper(self.estimator, scoring, cv=folds[:count], drop_early=False)
-        return NeedsScorer(wrapper, problem, self.size_price)
+        scorer = NeedsScorer(wrapper.for_model(problem), problem, self.size_price)
+        scorer.plan = self.plan(problem)
+        return scorer
+
+    def recommend(self, problem: Problem) -> dict[str, Any]:
+        """A short search from the plan, since every subset costs some fits."""
+        return {
+            "initialization": PlannedStart(spread=0.0),
+            "selection": {"mating": "tournament", "survival": "distinct_truncation"},
+            "mutation": RankedExchange(),
+            "population_size": 4,
+            "generations": 2,
+        }
 
     def plan(self, problem: Problem) -> Plan:
         """How many columns and rows inner validation would keep."""
-        if (key := (ModelNeeds, self.size_price, self.balanced)) not in problem.scratch:
-            _ = problem.scored_labels  # refuses a regression
-            most = problem.limits.max_instances
-            fewest = _FEWEST_ROWS_A_CLASS * len(problem.classes)
-            fewer = [share for share in _SHARES[1:] if share * most >= fewest]
-            shares = [1.0, *fewer] if problem.layout.selects_instances else [1.0]
-            problem.scratch[key] = race(
-                problem,
-                lambda fold: _Samples(self.estimator, problem, fold, shares),
-                len(shares),
-                self.size_price,
-                folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
-                balanced=self.balanced,
-                stride=2,  # each try is a fit
-                caution=1.0,
-            )
-        return problem.scratch[key]
+        most = problem.limits.max_instances
+        fewest = _FEWEST_ROWS_A_CLASS * len(problem.classes)
+        fewer = [share for share in _SHARES[1:] if share * most >= fewest]
+        shares = [1.0, *fewer] if problem.layout.selects_instances else [1.0]
+        return race(
+            problem,
+            lambda fold: _Samples(self.estimator, problem, fold, shares),
+            len(shares),
+            self.size_price,
+            folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
+            balanced=self.balanced,
+            stride=2,  # each try is a fit
+            caution=1.0,
+        )
 
 
 class NeedsScorer(WrapperScorer):

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from evosel import Problem, Scheme, Strategy, check_rate
-from evosel_plugins.models.wrapper import Wrapper
+from evosel import Problem, Scheme, check_rate
 
 _MOST_STARTING_FEATURES = 100
 _FEWEST_FLIPS = 2.0
@@ -16,10 +15,8 @@ _SHARE_OF_KEPT = 0.04
 _HALF_CHANCE_RANK = 20
 
 
-def changes_for_wrapper(strategy: Strategy, problem: Problem) -> dict[str, Any]:
-    """What `auto` changes when a model is the fitness, or has to be."""
-    model = getattr(strategy.fitness, "estimator", None)
-    model = problem.estimator if model is None else model
+def parts_for_wrapper(model: Any) -> dict[str, Any]:
+    """The parts and sizes that suit a search with this model as its fitness."""
     last_step = model.steps[-1][1] if hasattr(model, "steps") else model
     # A small population gets furthest for each fit, but the kernel is quickest on large batches.
     votes = "KNeighborsClassifier" in (kind.__name__ for kind in type(last_step).__mro__)
@@ -36,17 +33,6 @@ def changes_for_wrapper(strategy: Strategy, problem: Problem) -> dict[str, Any]:
         "max_evaluations": None,
         "patience": generations // 2,
     }
-    # A budget that the user gave is spent in full.
-    if "max_evaluations" in strategy.pinned and strategy.max_evaluations:
-        changes |= {
-            "max_evaluations": strategy.max_evaluations,
-            "generations": None,
-            "patience": None,
-        }
-    elif "generations" in strategy.pinned and strategy.generations is not None:
-        changes["patience"] = None
-    if not isinstance(strategy.fitness, Wrapper):
-        changes["fitness"] = Wrapper()
     return changes
 
 
@@ -114,10 +100,12 @@ class AddDrop:
 
 def _chances(problem: Problem) -> np.ndarray:
     """A weight for each column, from its rank by the F statistic."""
-    if _chances not in problem.scratch:
-        ranks = np.argsort(np.argsort(-_explained(problem), kind="stable"))
-        problem.scratch[_chances] = 1 / (1 + ranks / _HALF_CHANCE_RANK)
-    return problem.scratch[_chances]
+    return problem.remember(_chances_by_rank)
+
+
+def _chances_by_rank(problem: Problem) -> np.ndarray:
+    ranks = np.argsort(np.argsort(-_explained(problem), kind="stable"))
+    return 1 / (1 + ranks / _HALF_CHANCE_RANK)
 
 
 def _explained(problem: Problem) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The wrapper fitness: a subset's worth is a model's cross-validated score on it."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from evosel import Problem, Subsets, check_flag, check_weight
+from evosel import Fitness, Problem, Scorer, Subsets, check_flag, check_weight
+from evosel_plugins.models.operators import parts_for_wrapper
 
 _PILOTS = 6
 _PILOT_FEATURES = 50
@@ -18,7 +20,7 @@ _DOUBT = 0.1
 
 
 @dataclass
-class Wrapper:
+class Wrapper(Fitness):
     """A scikit-learn model's mean cross-validated score (Kohavi and John, 1997).
 
     Rows are dropped from the training folds only. Validation rows, if given, replace the folds.
@@ -47,9 +49,18 @@ class Wrapper:
     def bind(self, problem: Problem) -> "WrapperScorer":
         return WrapperScorer(self, problem)
 
+    def recommend(self, problem: Problem) -> dict[str, Any]:
+        return parts_for_wrapper(problem.estimator if self.estimator is None else self.estimator)
 
-class WrapperScorer:
+    def for_model(self, problem: Problem) -> "Wrapper":
+        given = {"scoring": problem.scoring, "cv": problem.cv}
+        return dataclasses.replace(self, **{k: v for k, v in given.items() if v is not None})
+
+
+class WrapperScorer(Scorer):
     """A `Wrapper` bound to one table. It scores a batch fold by fold, the hardest fold first."""
+
+    may_fail = True
 
     def __init__(self, wrapper: Wrapper, problem: Problem) -> None:
         # These import much of scikit-learn, which other fitnesses should not wait for.
@@ -63,13 +74,18 @@ class WrapperScorer:
         self._n_folds = len(models.folds)
         self._per_cell = wrapper.penalty / (problem.n_features * problem.n_instances)
         self._pilots = _pilots(problem) if wrapper.drop_early and self._n_folds > 1 else None
-        self.accuracy = self._mean if models.metric == "accuracy" else None
 
     def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
         costs = self._per_cell * subsets.sizes[0] * subsets.sizes[1]
         if floor is None or floor == -np.inf or self._pilots is None:
             return self._mean(subsets) - costs
         return self._race(subsets, floor + costs) - costs
+
+    def accuracy(self, subsets: Subsets) -> np.ndarray:
+        """The mean score, if that is an accuracy."""
+        if self._models.metric == "accuracy":
+            return self._mean(subsets)
+        return super().accuracy(subsets)
 
     def diagnose(self, subsets: Subsets) -> Exception:
         """Why the first of these subsets could not be scored."""

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evosel import check_rate
-from evosel.kernels import jit
-from evosel.kernels.bits import draw_seed, uniform
+from evosel.kernels import draw_seed, jit, uniform
 
 Children = tuple[np.ndarray, np.ndarray]
 
@@ -21,6 +20,7 @@ class _Exchange:
         check_rate("probability", self.probability)
 
     def __call__(self, first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> Children:
+        _check_parents(first, second)
         flips = (first ^ second) & self._swapped(len(first), first.shape[1], rng)
         if self.probability < 1:
             flips[rng.random(len(first)) >= self.probability] = False
@@ -76,9 +76,17 @@ class HalfUniformCrossover:
         check_rate("add_rate", self.add_rate)
 
     def __call__(self, first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> Children:
+        _check_parents(first, second)
         first, second = first.copy(), second.copy()
         _swap_half(first, second, float(self.probability), float(self.add_rate), draw_seed(rng))
         return first, second
+
+
+def _check_parents(first: np.ndarray, second: np.ndarray) -> None:
+    if first.shape != second.shape or first.ndim != 2:
+        raise ValueError(
+            f"the parents must be two matrices of one shape, not {first.shape} and {second.shape}"
+        )
 
 
 def _after(cuts: np.ndarray, length: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evosel import Problem, check_rate
-from evosel.kernels.bits import draw_seed, flip_bits
+from evosel.kernels import draw_seed, flip_bits
 
 
 @dataclass

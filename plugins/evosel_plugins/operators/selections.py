@@ -44,11 +44,3 @@ class TournamentTruncation(Scheme):
 
     mating: Any = "tournament"
     survival: Any = "truncation"
-
-
-@dataclass
-class IncestPreventionRestart(Scheme):
-    """Only unlike pairs mate; the best survive, and a converged population restarts (CHC)."""
-
-    mating: Any = "incest_prevention"
-    survival: Any = "restarting_truncation"

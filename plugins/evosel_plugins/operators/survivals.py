@@ -1,21 +1,18 @@
 """The half of a selection scheme that says who survives, of the parents and then the children."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from evosel import Population, check_count
+from evosel import Population, RankingSurvival, check_count
 
 
 @dataclass
-class Truncation:
+class Truncation(RankingSurvival):
     """The best of parents and children together survive (Ishibuchi et al., step 3).
 
     A child wins a tie with a parent, so the search can drift along a plateau.
     """
-
-    ranks: ClassVar[bool] = True
 
     def __call__(self, pool: Population, count: int, rng: np.random.Generator) -> np.ndarray:
         return pool.fitness.argsort(kind="stable")[::-1][:count]
@@ -26,7 +23,7 @@ class Truncation:
 
 
 @dataclass
-class DistinctTruncation(Truncation):
+class DistinctTruncation(RankingSurvival):
     """Truncation in which the smaller of two equals wins, and copies come last."""
 
     def __call__(self, pool: Population, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -34,6 +31,12 @@ class DistinctTruncation(Truncation):
         is_copy = np.ones(len(pool), bool)
         is_copy[list(firsts.values())] = False
         return np.lexsort((pool.genomes.sum(axis=1), -pool.fitness, is_copy))[:count]
+
+    def floor(self, population: Population) -> float | None:
+        """The worst parent's fitness, unless there is a copy, which any new child would replace."""
+        if len({genome.tobytes() for genome in population.genomes}) < len(population):
+            return None
+        return population.fitness.min()
 
 
 @dataclass
