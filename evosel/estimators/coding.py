@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from evosel.data.table import as_table, check_same_columns, column_names
+from evosel.data.table import as_table, column_names, match_columns
 from evosel.estimators.column_types import as_numbers, column_types
 
 MOST_ONE_HOT_VALUES = 100
@@ -66,8 +66,7 @@ class ColumnCoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> pd.DataFrame:
         """The coded table."""
         check_is_fitted(self)
-        X = as_table(X)
-        check_same_columns(X, self.columns_, "X")
+        X = match_columns(as_table(X), self.columns_, "X")
         coded = [
             values
             for coding, column in zip(self.codings_, _columns(X), strict=True)

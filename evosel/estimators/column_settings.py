@@ -133,7 +133,7 @@ def named_columns(value: Any, columns: ColumnMap) -> list[str]:
     if not isinstance(value, _SEQUENCES) or getattr(value, "ndim", 1) != 1:
         return []
     if all(isinstance(name, str) and name in columns.positions for name in value):
-        return list(value)
+        return [str(name) for name in value]
     return []
 
 

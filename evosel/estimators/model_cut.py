@@ -47,7 +47,7 @@ class ModelCut:
     def __init__(
         self, model: Any, fit_params: Mapping[str, Any], columns: ColumnMap, head: Any = None
     ) -> None:
-        """`head` is the whole table with no rows, if it is a DataFrame; selectors read its dtypes."""
+        """`head` is the whole DataFrame without its rows, for selectors that read dtypes."""
         self.model, self.needed, self.reads_nothing = unfitted_copy(model), False, False
         self.categorical: set[int] = set()
         self.free_text: set[int] = set()

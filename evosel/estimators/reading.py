@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from evosel.data.table import take
+from evosel.data.table import as_table, take
 from evosel.estimators.coding import ColumnCoder
 from evosel.estimators.column_types import column_types
 from evosel.estimators.training import Trainer
@@ -48,13 +48,13 @@ def choose_coder(
         return None
 
     as_given = Trainer(model, X, y, classes, fit_params, features=features)
-    declared = {
-        "categorical": np.flatnonzero(np.isin(positions, list(as_given.settings.categorical))),
-        "untouched": np.flatnonzero(np.isin(positions, list(as_given.settings.free_text))),
-    }
-    has_text = not only_numbers or len(declared["categorical"]) > 0
+    categorical, free_text = (
+        np.flatnonzero(np.isin(positions, list(declared))).tolist()
+        for declared in (as_given.settings.categorical, as_given.settings.free_text)
+    )
+    has_text = not only_numbers or bool(categorical)
     coders = [
-        ColumnCoder(text, fill, **declared) if text or fill else None
+        ColumnCoder(text, fill, categorical, free_text) if text or fill else None
         for text in ([None, "category", "one-hot"] if has_text else [None])
         for fill in ([False, True] if has_gaps else [False])
     ]
@@ -67,8 +67,8 @@ def choose_coder(
             before_fit()
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    options = {"coder": coder, "coder_rows": tried, "features": features}
-                    Trainer(model, trial_table, y, classes, fit_params, **options).fit(tried)
+                    job = model, trial_table, y, classes, fit_params
+                    Trainer(*job, coder=coder, coder_rows=tried, features=features).fit(tried)
             except Exception as error:
                 errors.append(error)
             else:
@@ -85,7 +85,7 @@ def _other_tables(fit_params: Mapping[str, Any], new_rows: Any) -> list[Any]:
     tables = [] if new_rows is None else [new_rows]
 
     def collect(X: Any, y: Any) -> tuple[Any, Any, None]:
-        tables.append(X)
+        tables.append(as_table(X, "the validation set"))
         return X, y, None
 
     change_validation_sets(fit_params, collect)
@@ -121,7 +121,7 @@ def _hardened(X: Any, positions: np.ndarray, rows: np.ndarray, need_a_gap: np.nd
     Text that looks like numbers, such as postal codes, gets a letter in front, or scikit-learn
     would read it as numbers. A column whose only gaps are in other tables gets one here too.
     """
-    table, changed = pd.DataFrame(X).copy(deep=False), False
+    table, changed = (X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)).copy(), False
     types = column_types(take(X, columns=positions))
     for position, column_type, needs_gap in zip(positions, types, need_a_gap, strict=True):
         if column_type != "text" and not needs_gap:

@@ -10,12 +10,25 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from evosel.data.table import as_table, check_same_columns, column_names, take, take_parameters
+from evosel.data.frames import as_given
+from evosel.data.table import as_table, column_names, match_columns, take, take_parameters
 from evosel.estimators.cloning import library_of, steps_of, unfitted_copy
 from evosel.estimators.coding import ColumnCoder
 from evosel.estimators.column_settings import ColumnMap, is_about_columns
 from evosel.estimators.model_cut import ModelCut, NoColumnLeft
 from evosel.estimators.validation_sets import VALIDATION_PARAMETERS, change_validation_sets
+
+_FOR_SCORER = "scoring__"
+
+
+def split_fit_params(fit_params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those for the model's `fit`, and those for the scorer, whose names start `scoring__`."""
+    for_model: dict[str, Any] = {}
+    for_scorer: dict[str, Any] = {}
+    for name, value in fit_params.items():
+        side = for_scorer if name.startswith(_FOR_SCORER) else for_model
+        side[name.removeprefix(_FOR_SCORER)] = value
+    return for_model, for_scorer
 
 
 @dataclass
@@ -52,6 +65,8 @@ class Trainer:
         table: all the rows of those columns, as the model gets them.
         sources: for each column of `table`, the position in `X` of the one that it comes from.
         coder: the fitted coder, or None.
+        settings: what the model's settings say about the columns, as a `ModelCut`.
+        order: the memory order, "C" or "F", that each cut of an array gets; None for any.
     """
 
     def __init__(
@@ -76,6 +91,7 @@ class Trainer:
         self._whole = given_names if isinstance(given_names, list) else self._columns
 
         self.table = take(X, columns=features)
+        self.order: Any = None
         self.sources = np.arange(X.shape[1]) if features is None else features
         self._names = [self._whole[source] for source in self.sources]
         self.coder = None if coder is None else clone(coder).fit(take(self.table, coder_rows))
@@ -131,7 +147,8 @@ class Trainer:
 
     def cut(self, table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:
         """Those rows and columns of `table`, or of what `prepare` gave, for the model."""
-        return take(take(table, columns=columns), rows)
+        kept = take(take(table, columns=columns), rows)
+        return as_given(kept) if self.order is None else np.asarray(kept, order=self.order)
 
     def _cut_settings(self, columns: np.ndarray) -> ModelCut:
         names = [self._names[column] for column in columns]
@@ -139,8 +156,7 @@ class Trainer:
         return ModelCut(self._model, self._fit_params, kept, self._head)
 
     def _prepare_validation_set(self, X: Any, y: Any) -> tuple[Any, Any, None]:
-        X = as_table(X, "the validation set")
-        check_same_columns(X, self._columns, "the validation set")
+        X = match_columns(as_table(X, "the validation set"), self._columns, "the validation set")
         return self.prepare(X), y, None
 
 
@@ -159,7 +175,7 @@ def _cut_validation_set(
     columns: np.ndarray, known: np.ndarray | None, as_codes: bool, X: Any, y: Any
 ) -> tuple[Any, Any, np.ndarray | None]:
     """Keep those columns, and drop the rows of a class that the model will not know."""
-    X, rows = take(X, columns=columns), None
+    X, rows = as_given(take(X, columns=columns)), None
     if known is not None:
         codes = _positions(known, y)
         y = codes if as_codes else y

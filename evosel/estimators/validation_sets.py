@@ -44,7 +44,7 @@ def change_validation_sets(fit_params: Mapping[str, Any], change: Change) -> dic
             if fit_params.get(targets_name) is None:
                 raise ValueError(f"{full_name} was given without {targets_name}")
             targets, several = fit_params[targets_name], isinstance(value, tuple)
-            pairs = zip(value, targets, strict=True) if several else [(value, targets)]
+            pairs = list(zip(value, targets, strict=True)) if several else [(value, targets)]
             sets = [change(*pair) for pair in pairs]
             for key, part in (full_name, 0), (targets_name, 1):
                 changed[key] = tuple(new[part] for new in sets) if several else sets[0][part]

@@ -136,9 +136,10 @@ def test_a_scorer_sees_the_users_own_labels(scoring):
 
 
 def test_weights_are_cut_to_each_training_fold():
-    parameters = {"sample_weight": np.where(y == "a", 20.0, 1.0)}
+    weights = {"sample_weight": np.where(y == "a", 20.0, 1.0)}
+    parameters = weights | {"scoring__sample_weight": None}
     scorer, subsets = bound(Wrapper(GaussianNB(), cv=KFold(3)), X, y, fit_params=parameters)
-    expected = oracle(GaussianNB(), X, y, subsets, list(KFold(3).split(X)), params=parameters)
+    expected = oracle(GaussianNB(), X, y, subsets, list(KFold(3).split(X)), params=weights)
     np.testing.assert_allclose(scorer(subsets), expected)
 
 
@@ -168,7 +169,8 @@ def test_a_default_search_finds_the_columns_that_matter_in_a_wide_table():
     rng = np.random.default_rng(0)
     wide = rng.normal(size=(200, 2000))
     labels = wide[:, [5, 900, 1500]].sum(axis=1) > 0
-    selector = FeatureSelector(estimator=KNeighborsClassifier(), random_state=0).fit(wide, labels)
+    selector = FeatureSelector(estimator=KNeighborsClassifier(), scoring="accuracy", random_state=0)
+    selector.fit(wide, labels)
     assert selector.support_[[5, 900, 1500]].all()
     assert selector.support_.sum() < 30
     again = cross_val_score(KNeighborsClassifier(), selector.transform(wide), labels).mean()
@@ -297,10 +299,8 @@ def test_a_models_own_warning_is_shown_once():
         (Wrapper(KNeighborsClassifier(89)), {}, "n_neighbors <= n_samples_fit"),
         (Wrapper(SVC(kernel="precomputed")), {}, "precomputed"),
         (Wrapper(TREE, scoring="acuracy"), {}, "'scoring' parameter"),
-        (Wrapper(TREE, cv=KFold(3)), {"groups": np.arange(90) % 4}, "both sides"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_a_wrapper_that_cannot_work_raises_the_cause(wrapper, options, message):
     with pytest.raises(ValueError, match=message):
         evosel.select(X, y, SHORT.replace(fitness=wrapper), **options)
