@@ -76,7 +76,7 @@ def test_a_subset_scored_by_an_operator_can_win_and_stays_within_the_budget(wine
         run.score(np.ones((5, genomes.shape[1]), bool))
         return genomes.copy()
 
-    strategy = short(mutation=mutation, fitness=bits_set, generations=None)
+    strategy = short(mutation=mutation, fitness=bits_set, generations=99)
     for budget in range(17, 60, 7):
         result = evosel.select(*wine, strategy.replace(max_evaluations=budget), random_state=0)
         assert result.fitness == result.logbook[-1]["best"] == 13 + 178

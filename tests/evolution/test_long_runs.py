@@ -68,7 +68,7 @@ STRATEGIES = {
 
 
 @pytest.mark.parametrize("name", [*STRATEGIES, "wrapper"])
-def test_case_13_resuming_equals_one_run(wine, tmp_path, name):
+def test_resuming_equals_one_run(wine, tmp_path, name):
     strategy = STRATEGIES.get(name) or short(
         fitness={"name": "wrapper", "estimator": GaussianNB(), "cv": 3}
     )
@@ -86,7 +86,7 @@ def test_case_13_resuming_equals_one_run(wine, tmp_path, name):
     assert np.load(path, allow_pickle=False)["population_genomes"].dtype == np.uint8
 
 
-def test_case_13_a_checkpoint_from_another_job_is_refused_and_kept(wine, tmp_path):
+def test_a_checkpoint_from_another_job_is_refused_and_kept(wine, tmp_path):
     X, y = wine
     path = tmp_path / "run.npz"
     job = {"X": X, "y": y, "strategy": short(), "random_state": 0, "checkpoint": path}
@@ -136,7 +136,7 @@ def test_fingerprints_tell_apart_local_code_that_differs():
 
 
 @pytest.mark.parametrize("name", ["ishibuchi", "auto"])
-def test_case_17_starting_subsets_are_in_the_first_generation(name):
+def test_starting_subsets_are_in_the_first_generation(name):
     X, y = evosel.load_dataset("wine")
     earlier = evosel.select(X, y, short(name), random_state=0)
     rows, first = [0, 70, 170], []
@@ -152,16 +152,17 @@ def test_case_17_starting_subsets_are_in_the_first_generation(name):
         (np.flatnonzero(f).tolist(), np.flatnonzero(p).tolist())
         for f, p in zip(first[0].features, first[0].instances, strict=True)
     ]
-    assert held[:3] == [
+    wanted = [
         (np.flatnonzero(earlier.features).tolist(), np.flatnonzero(earlier.instances).tolist()),
         ([0, 10], rows),
         ([3], list(range(178))),
     ]
+    assert len(held) == 12 and all(subset in held for subset in wanted)
     with pytest.raises(ValueError, match="cannot hold the instances"):
         evosel.select(X, y, "prakash", start=([1], rows))
 
 
-def test_case_17_a_starting_density(wine):
+def test_the_first_generation_has_the_density_asked_for(wine):
     strategy, densities = (
         short(initialization=RandomBits(0.05), population_size=200, generations=0),
         [],

@@ -21,10 +21,9 @@ SCHEMES = [
     "roulette_elitism",
     "tournament",
     "tournament_truncation",
-    "incest_prevention_restart",
 ]
 CROSSOVERS = ["uniform", "one_point", "two_point", "half_uniform"]
-MUTATIONS = ["bit_flip", "biased", "resample", "cataclysm"]
+MUTATIONS = ["bit_flip", "biased", "resample"]
 
 
 def hits(X, y, result, **rule):
@@ -32,7 +31,7 @@ def hits(X, y, result, **rule):
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_case_16_every_combination_reports_a_real_individual(wine, encoding):
+def test_every_combination_reports_a_real_individual(wine, encoding):
     X, y = wine[0][::5], wine[1][::5]
     m, n = X.shape
 
@@ -122,7 +121,7 @@ def test_giving_up_on_hopeless_children_changes_nothing(wine, name):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_case_3_an_empty_subset_is_never_scored_or_returned(iris, scheme):
+def test_an_empty_subset_is_never_scored_or_returned(iris, scheme):
     def fitness(subsets):
         assert np.min(subsets.sizes) > 0
         return -subsets.sizes[1]
@@ -140,7 +139,7 @@ def test_case_3_an_empty_subset_is_never_scored_or_returned(iris, scheme):
 
 
 @pytest.mark.parametrize("name", ["ishibuchi", "prakash", "auto", "ssma", "nsga2"])
-def test_case_10_seeds_threads_and_workers(wine, name, global_state_untouched):
+def test_a_seed_repeats_in_threads_and_workers(wine, name, global_state_untouched):
     classes = dict(vars(creator))
 
     def search(n_jobs):
@@ -160,7 +159,7 @@ def test_an_unseeded_run_records_a_seed_that_repeats_it(wine):
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])
-def test_case_11_a_slow_local_fitness_runs_in_workers(iris, tmp_path, backend):
+def test_a_slow_local_fitness_runs_in_workers(iris, tmp_path, backend):
     def fitness(subsets, problem):
         import threading
 
@@ -199,7 +198,11 @@ def test_the_presets_are_the_papers():
 def test_evolution_beats_random_search_on_the_same_budget(wine, name):
     strategy = evosel.Strategy.preset(name).replace(generations=None, max_evaluations=3000)
     blind = strategy.replace(
-        selection="random_pair_truncation", crossover=None, mutation="resample", improvement=None
+        algorithm="genetic",
+        selection="random_pair_truncation",
+        crossover=None,
+        mutation="resample",
+        improvement=None,
     )
     evolved, drawn = (evosel.select(*wine, one, random_state=0) for one in (strategy, blind))
     assert 2900 < evolved.evaluations <= 3000

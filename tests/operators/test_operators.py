@@ -1,7 +1,5 @@
 """Each operator's rule, statistically."""
 
-from types import SimpleNamespace
-
 import evosel_plugins as parts
 import numpy as np
 import pytest
@@ -19,9 +17,7 @@ def rng():
 
 @pytest.fixture
 def problem():
-    problem = evosel.Problem(np.zeros((70, 30)), np.arange(70) % 2)
-    problem.arrange(parts.Both(), {}, False)
-    return problem
+    return evosel.Problem(np.zeros((70, 30)), np.arange(70) % 2)
 
 
 def population(*fitness):
@@ -163,7 +159,7 @@ PROPORTIONAL = [
 
 
 @pytest.mark.parametrize("mating", PROPORTIONAL, ids=repr)
-def test_case_15_roulette_on_awkward_fitness(rng, mating):
+def test_roulette_copes_with_negative_equal_and_unscored_fitness(rng, mating):
     for same in 0, -4, 3, -np.inf:
         rows = mating(population(*[same] * 4), 2000, rng)
         assert len(rows) == 2000
@@ -180,22 +176,6 @@ def test_survivals(rng):
     assert sorted(parts.Elitism(1)(pool, 3, rng)) == [1, 4, 5]
     assert sorted(parts.Elitism(0)(pool, 3, rng)) == [3, 4, 5]
     assert sorted(parts.Elitism(1)(pool, 5, rng)) == [0, 1, 3, 4, 5]
-
-
-def test_incest_prevention_pairs_only_the_unlike_and_then_restarts(rng):
-    genomes = np.zeros((8, 40), bool)
-    genomes[:4] = True
-    mixed = evosel.Population(genomes, np.arange(8.0))
-    run = SimpleNamespace(population=mixed, state={})
-    for _ in range(5):
-        rows = parts.IncestPrevention()(mixed, 8, rng, run)
-        if not run.state["restart"]:
-            assert ((rows[::2] < 4) != (rows[1::2] < 4)).all()
-            assert (parts.Cataclysm()(genomes, rng, run) == genomes).all()
-    clones = evosel.Population(np.ones((8, 40), bool), np.arange(8.0))
-    assert parts.IncestPrevention()(clones, 8, rng, run).tolist() == [7] * 8
-    assert_rate(~parts.Cataclysm(0.4, 0.25)(np.ones((500, 40), bool), rng, run), 0.3)
-    assert sorted(parts.RestartingTruncation()(population(9, 8, 1, 2), 2, rng, run)) == [0, 3]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -197,6 +197,8 @@ def test_every_built_in_conforms(offer):
         from sklearn.naive_bayes import GaussianNB
 
         component = {"name": offer.name, "estimator": GaussianNB()}
+    elif (offer.kind, offer.name) == ("algorithm", "exhaustive"):
+        strategy = "prakash"
     elif offer.kind == "adaptation":
         presets = [evosel.Strategy.preset(preset.name) for preset in evosel.components("preset")]
         strategy = next(one for one in presets if isinstance(one.adaptation, offer.factory))
@@ -236,9 +238,43 @@ class Uncloneable:
         return genomes.copy()
 
 
+def mixed_up_swarm(population, rng, run):
+    moved = run.evaluate(population.genomes ^ (rng.random(population.genomes.shape) < 0.1))
+    return evosel.Population.of(moved.genomes, moved.scores[::-1])
+
+
+class CountsOnItself:
+    """Keeps its state where no checkpoint can see it."""
+
+    def __call__(self, population, rng, run):
+        self.step = 1 if run.generation == 0 else getattr(self, "step", 0) + 1
+        return run.evaluate(np.roll(population.genomes, self.step, axis=1))
+
+    def get_params(self, deep=True):
+        return {}
+
+
+def strength_mating(population, count, rng):
+    """SPEA2's tournament, which needs the objectives."""
+    better = population.objectives[:, None] - population.objectives
+    dominates = (better >= 0).all(axis=2) & (better > 0).any(axis=2)
+    raw_fitness = dominates.sum(axis=1) @ dominates
+    pairs = rng.integers(len(population), size=(count, 2))
+    return pairs[np.arange(count), raw_fitness[pairs].argmin(axis=1)]
+
+
+@pytest.mark.parametrize("strategy", [None, "nsga2"])
+def test_a_mating_for_several_objectives_conforms(strategy):
+    check_component("mating", strength_mating, strategy)
+
+
 @pytest.mark.parametrize(
     ("kind", "component", "fault"),
     [
+        ("algorithm", mixed_up_swarm, "mixed up"),
+        ("algorithm", CountsOnItself(), "did not resume exactly"),
+        ("algorithm", lambda last, rng, run: last.genomes, "not a Population"),
+        ("mutation", lambda genomes, rng: np.roll(genomes, 1, axis=0), "mixed its rows up"),
         ("mutation", lambda genomes, rng: genomes[1:], "shape"),
         ("mutation", lambda genomes, rng: genomes * 1, "dtype"),
         ("mutation", in_place, "changed its input"),

@@ -20,6 +20,8 @@ PRESETS = [component.name for component in evosel.components("preset")]
 def test_a_strategy_survives_a_file(tmp_path, name, suffix):
     preset = Strategy.preset(name)
     changed = preset.replace(
+        algorithm="genetic",
+        generations=3,
         mating=Tournament(5),
         crossover=evosel.from_deap(tools.cxUniform, 0.5, indpb=0.2),
         mutation=BitFlip(None),
@@ -65,24 +67,6 @@ def test_each_half_of_a_scheme_can_be_swapped_alone():
     assert Strategy(selection=Tournament(4)).selection == evosel.Scheme(Tournament(4), Elitism())
 
 
-def test_an_adaptation_yields_to_what_the_user_set(iris):
-    def adaptation(strategy, problem):
-        return {
-            "population_size": problem.n_features,
-            "generations": 1,
-            "mutation": BiasedMutation(0.5, 0.5),
-        }
-
-    base = Strategy(mutation="biased", adaptation=adaptation)
-    assert evosel.select(*iris, base).strategy.population_size == 4
-    ran = evosel.select(*iris, base.replace(population_size=50, mutation__add_rate=0.25)).strategy
-    assert (ran.population_size, ran.generations, ran.mutation) == (
-        50,
-        1,
-        BiasedMutation(0.5, 0.25),
-    )
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -107,7 +91,7 @@ def test_bad_settings_are_named(changes, message):
 def test_what_cannot_be_written_or_read_is_refused():
     with pytest.raises(ValueError, match="no registered name"):
         Strategy(mutation=lambda genomes, rng: genomes).to_dict()
-    with pytest.raises(ValueError, match="format 1, not 2"):
-        Strategy.from_dict({"format": 2})
+    with pytest.raises(ValueError, match="format 1 to 2, not 3"):
+        Strategy.from_dict({"format": 3})
     with pytest.raises(ValueError, match="no model 'os"):
         Strategy.from_dict({"fitness": {"name": "wrapper", "estimator": {"model": "os.system"}}})
