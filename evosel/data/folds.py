@@ -184,11 +184,11 @@ def _users_folds(
     for number, pair in enumerate(cv):
         try:
             train, test = pair
-            if not (len(train) and len(test)):
-                raise ValueError("it has no training rows or no test rows")
-            fold = Fold(rows[np.asarray(train)], rows[np.asarray(test)])
+            fold = Fold(*(rows[np.asarray(side) if len(side) else []] for side in (train, test)))
         except (IndexError, TypeError, ValueError) as error:
             raise ValueError(f"split {number} of cv is not (train, test) rows: {error}") from None
+        if not (len(fold.train) and len(fold.test)):
+            raise ValueError(f"split {number} of cv has no training rows or no test rows")
         if len(both := fold.test[np.isin(fold.test, fold.train)]):
             raise ValueError(f"split {number} of cv both trains on row {both.min()} and tests it")
         folds.append(fold)

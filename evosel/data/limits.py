@@ -1,21 +1,29 @@
 """Hard limits on every subset: checked against each other here, and enforced here alone."""
 
-import difflib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from numbers import Integral
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from evosel.checks import check_count
+from evosel.checks import check_count, check_weight
+from evosel.data.feature_repair import FeatureRepair, is_affordable
 from evosel.data.layout import Layout, Subsets
-from evosel.kernels.repair import repair_features, repair_instances
+from evosel.data.names import ColumnNames, find_columns
+from evosel.kernels.repair import repair_instances
+from evosel.text import suggest
 
-FEATURE_LIMITS = ("min_features", "max_features", "fixed_features", "feature_groups")
+FEATURE_LIMITS = (
+    "min_features",
+    "max_features",
+    "fixed_features",
+    "feature_groups",
+    "feature_costs",
+    "max_cost",
+)
 INSTANCE_LIMITS = ("max_instances", "min_per_class")
-
-Places = dict[Any, list[int]]  # the positions of the columns of each name
+LIMITS = FEATURE_LIMITS + INSTANCE_LIMITS
 
 
 class LimitedTable(Protocol):
@@ -24,6 +32,7 @@ class LimitedTable(Protocol):
     n_features: int
     n_instances: int
     feature_names: list[Any]
+    identifiers: tuple[int, ...]
     classes: np.ndarray
     labels: Any
     layout: Layout
@@ -32,22 +41,31 @@ class LimitedTable(Protocol):
 class Limits:
     """The user's limits for one table, with each absent one at its widest.
 
-    `fixed_features` is a mask, and `feature_groups` a list of arrays of column positions. A group
-    with a fixed member is fixed whole. With `keep_classes`, `min_per_class` is 1 unless given.
+    Attributes:
+        given: The limits as the user gave them, without those that were None.
+        active: Whether any subset could break a limit.
+        min_features: The fewest columns to keep, fixed ones included.
+        max_features: The most columns to keep.
+        fixed_features: The mask of columns that are always kept. A group with a fixed member is
+            fixed whole.
+        excluded_features: The mask of columns that are never kept, because they are identifiers.
+        feature_groups: For each group that is kept or dropped whole, its columns' positions.
+        costs: Each column's cost. A cost given for a whole group is divided among its columns.
+        max_cost: The most that the kept columns may cost together.
+        max_instances: The most rows to keep.
+        min_per_class: The fewest rows to keep of each class.
     """
 
     def __init__(self, problem: LimitedTable, given: Mapping[str, Any], keep_classes: bool) -> None:
-        for name in given:
-            if name not in FEATURE_LIMITS + INSTANCE_LIMITS:
-                known = ", ".join(FEATURE_LIMITS + INSTANCE_LIMITS)
-                raise TypeError(f"unknown argument {name!r}; the limits are {known}")
-            _refuse_iterator(given[name], name)
-        self.given = {name: value for name, value in given.items() if value is not None}
-        self._on_features = any(name in self.given for name in FEATURE_LIMITS)
+        """Check the limits. With `keep_classes`, `min_per_class` is 1 unless it is given."""
+        self.given = _without_none(given)
         self._shape = problem.n_features, problem.n_instances
-        self._read_feature_limits(problem)
+        self._read_columns(problem)
+        self._read_feature_counts(problem)
+        self._read_costs(problem)
+        self._repair_features = self._feature_repair()
         self._read_instance_limits(problem, keep_classes)
-        self.active = self._on_features or self._on_instances
+        self.active = self._repair_features is not None or self._on_instances
 
     def enforce(self, subsets: Subsets) -> int:
         """Repair the subsets' masks in place, and return how many needed it."""
@@ -58,71 +76,97 @@ class Limits:
                     f"{masks.dtype} of shape {masks.shape}"
                 )
         changed = np.zeros(len(subsets), bool)
-        if self._on_features:
-            low, high = self.min_features, self.max_features
-            rules = *self._units, self._fixed, self._recipe
-            repair_features(subsets.features, *rules, low, high, changed)
+        if self._repair_features is not None:
+            self._repair_features(subsets.features, changed)
         if self._on_instances:
             per_class, high = self.min_per_class, self.max_instances
-            repair_instances(subsets.instances, *self._classes, per_class, high, changed)
+            repair_instances(subsets.instances, *self._class_rows, per_class, high, changed)
         return int(np.count_nonzero(changed))
 
+    def can_afford(self, features: np.ndarray) -> np.ndarray:
+        """Whether a mask of columns, or each of several, is within `max_cost`."""
+        return is_affordable(features @ self.costs, self.max_cost)
+
     def _count(self, name: str, default: int, least: int = 1) -> int:
-        check_count(name, value := self.given.get(name, default), least)
+        value = self.given.get(name, default)
+        check_count(name, value, least)
         return int(value)
 
-    def _read_feature_limits(self, problem: LimitedTable) -> None:
-        n, names = problem.n_features, problem.feature_names
-        places = _places(names) if self._on_features else {}
-        low, high = self._count("min_features", 1, least=0), self._count("max_features", n)
-        self.min_features, self.max_features = max(low, 1), min(high, n)
+    def _read_columns(self, problem: LimitedTable) -> None:
+        n, columns = problem.n_features, ColumnNames(problem.feature_names)
+        self.excluded_features = np.zeros(n, bool)
+        if problem.layout.selects_features:
+            self.excluded_features[list(problem.identifiers)] = True
+        self._groups_by_name = {
+            name: group[~self.excluded_features[group]]
+            for name, group in _find_groups(self.given, columns).items()
+        }
+        self.feature_groups = [group for group in self._groups_by_name.values() if len(group)]
         self.fixed_features = np.zeros(n, bool)
-        fixed = self.given.get("fixed_features", [])
-        self.fixed_features[_find_columns(fixed, places, n, "fixed_features")] = True
-        groups = self.given.get("feature_groups", [])
-        groups = groups.values() if isinstance(groups, Mapping) else groups
-        self.feature_groups = [_find_group(group, places, n) for group in groups]
-        if not self._on_features:
-            return
-        unit_of = np.arange(n)
-        for number, group in enumerate(self.feature_groups, start=n):
-            if (shared := group[unit_of[group] >= n]).size:
-                raise ValueError(f"feature_groups has {names[shared[0]]!r} in two groups")
-            unit_of[group] = number
-            self.fixed_features[group] = self.fixed_features[group].any()
-        self._fixed = np.flatnonzero(self.fixed_features)
-        self._units = _partition(np.flatnonzero(~self.fixed_features), unit_of)
+        self.fixed_features[fixed_columns(self.given, problem.feature_names)] = True
 
-        if low > n:
-            raise ValueError(f"min_features={low} is more than the table's {n} columns")
+    def _read_feature_counts(self, problem: LimitedTable) -> None:
+        n, n_fixed = problem.n_features, int(self.fixed_features.sum())
+        n_usable = n - int(self.excluded_features.sum())
+        low, high = self._count("min_features", 1, least=0), self._count("max_features", n)
+        self.min_features, self.max_features = max(low, 1), min(high, n_usable)
+        if low > n_usable:
+            which = "columns" if n_usable == n else "columns that are not identifiers"
+            raise ValueError(f"min_features={low} is more than the table's {n_usable} {which}")
         if low > high:
             raise ValueError(f"min_features={low} is above max_features={high}")
-        if len(self._fixed) > high:
-            whose = "fixed_features" + (", with their feature_groups," * bool(self.feature_groups))
-            raise ValueError(f"{whose} are {len(self._fixed)} columns, above max_features={high}")
+        if n_fixed > high:
+            whose = "fixed_features"
+            if self.feature_groups:
+                whose += ", with their feature_groups,"
+            raise ValueError(f"{whose} are {n_fixed} columns, above max_features={high}")
         if not problem.layout.selects_features and high < n:
             raise ValueError(f"max_features={high} cannot hold: this search keeps all {n} columns")
-        room = self.min_features - len(self._fixed), self.max_features - len(self._fixed)
-        self._recipe = _recipe(np.diff(self._units[1]), *room)
-        if self._recipe is None:
+
+    def _read_costs(self, problem: LimitedTable) -> None:
+        self.costs = np.zeros(problem.n_features)
+        if "feature_costs" in self.given:
+            is_named = isinstance(self.given.get("feature_groups"), Mapping)
+            groups = self._groups_by_name if is_named else {}
+            columns = ColumnNames(problem.feature_names)
+            self.costs = _column_costs(self.given["feature_costs"], columns, groups)
+        self.max_cost = self.given.get("max_cost", math.inf)
+        if self.max_cost == math.inf:
+            return
+        check_weight("max_cost", self.max_cost)
+        if "feature_costs" not in self.given:
+            raise ValueError("max_cost needs feature_costs, such as {'mri': 400, 'age': 0}")
+        if not (problem.layout.selects_features or is_affordable(self.costs.sum(), self.max_cost)):
             raise ValueError(
-                f"no choice of whole feature_groups has between min_features={self.min_features} "
-                f"and max_features={self.max_features} columns"
+                f"max_cost={self.max_cost:g} cannot hold: this search keeps all the columns, which "
+                f"cost {self.costs.sum():g}"
             )
 
+    def _feature_repair(self) -> FeatureRepair | None:
+        if not (self.given.keys() & set(FEATURE_LIMITS) or self.excluded_features.any()):
+            return None
+        unit_of = np.arange(len(self.costs))
+        for group in self.feature_groups:
+            unit_of[group] = group[0]
+        fixed, excluded = self.fixed_features, self.excluded_features
+        sizes = self.min_features, self.max_features
+        return FeatureRepair(unit_of, fixed, excluded, self.costs, sizes, self.max_cost)
+
     def _read_instance_limits(self, problem: LimitedTable, keep_classes: bool) -> None:
-        m = problem.n_instances
+        m, has_classes = problem.n_instances, problem.labels is not None
         high = self.max_instances = min(self._count("max_instances", m), m)
-        default = int(keep_classes and problem.labels is not None)
+        default = 1 if keep_classes and has_classes else 0
         per_class = self.min_per_class = self._count("min_per_class", default, least=0)
-        self._on_instances = problem.layout.selects_instances and bool(per_class or high < m)
+        self._on_instances = problem.layout.selects_instances and (per_class > 0 or high < m)
         if not problem.layout.selects_instances and high < m:
             raise ValueError(f"max_instances={high} cannot hold: this search keeps all {m} rows")
-        if problem.labels is None and per_class:
-            raise ValueError("min_per_class needs classes, and the estimator is a regressor")
-        labels = np.zeros(m, int) if problem.labels is None else problem.labels
-        self._classes = _partition(np.arange(m), labels)
-        sizes = np.diff(self._classes[1])
+        if per_class and not has_classes:
+            raise ValueError(
+                "min_per_class needs one target of classes, not a regression or several targets"
+            )
+        labels = problem.labels if has_classes else np.zeros(m, int)
+        sizes = np.bincount(labels)
+        self._class_rows = np.argsort(labels, kind="stable"), np.append(0, np.cumsum(sizes))
         if per_class > sizes.min():
             smallest = problem.classes[sizes.argmin()]
             raise ValueError(
@@ -136,48 +180,25 @@ class Limits:
             )
 
 
-def find_columns(wanted: Any, names: list[Any], what: str) -> np.ndarray:
-    """The positions of columns given by name, by position or as a boolean mask."""
-    return _find_columns(wanted, _places(names), len(names), what)
+def fixed_columns(limits: Mapping[str, Any], names: list[Any]) -> list[int]:
+    """The positions of the columns that these limits always keep, with their whole groups."""
+    limits, columns = _without_none(limits), ColumnNames(names)
+    if "fixed_features" not in limits:
+        return []
+    fixed = set(columns.find(limits["fixed_features"], "fixed_features").tolist())
+    for group in _find_groups(limits, columns).values():
+        if not fixed.isdisjoint(group):
+            fixed.update(group.tolist())
+    return sorted(fixed)
 
 
-def _places(names: list[Any]) -> Places:
-    places: Places = {}
-    for position, name in enumerate(names):
-        places.setdefault(name, []).append(position)
-    return places
-
-
-def _find_columns(wanted: Any, places: Places, n: int, what: str) -> np.ndarray:
-    wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
-    if not wanted:
-        return np.empty(0, np.int64)
-    if all(isinstance(item, bool | np.bool_) for item in wanted):
-        if len(wanted) != n:
-            raise ValueError(f"{what} is a mask of {len(wanted)} values, not of {n}")
-        return np.flatnonzero(wanted)
-    positions = []
-    for item in wanted:
-        if not isinstance(item, Hashable):
-            raise ValueError(f"{what} must hold columns' names or positions, not {item!r}")
-        found = places.get(
-            item, [int(item)] if isinstance(item, Integral) and 0 <= int(item) < n else []
-        )
-        if len(found) > 1:
-            raise ValueError(f"{what} names {item!r}, which {len(found)} columns are called")
-        if not found:
-            near = difflib.get_close_matches(str(item), [str(name) for name in places])
-            hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
-            raise ValueError(f"{what} names {item!r}, which the table does not have{hint}")
-        positions += found
-    return np.unique(positions)
-
-
-def _find_group(group: Any, places: Places, n: int) -> np.ndarray:
-    if isinstance(group, str) or not isinstance(group, Iterable):
-        raise ValueError(f"feature_groups must be lists of columns, like [['a', 'b']]: {group!r}")
-    _refuse_iterator(group, "each of feature_groups")
-    return _find_columns(group, places, n, "feature_groups")
+def _without_none(limits: Mapping[str, Any]) -> dict[str, Any]:
+    """The limits that are set. Unknown ones are refused."""
+    for name, value in limits.items():
+        if name not in LIMITS:
+            raise TypeError(f"unknown argument {name!r}, which is no limit.{suggest(name, LIMITS)}")
+        _refuse_iterator(value, name)
+    return {name: value for name, value in limits.items() if value is not None}
 
 
 def _refuse_iterator(value: Any, what: str) -> None:
@@ -186,27 +207,38 @@ def _refuse_iterator(value: Any, what: str) -> None:
         raise TypeError(f"{what} must be a list, not an iterator that can be read only once")
 
 
-def _recipe(sizes: np.ndarray, low: int, high: int) -> Any:
-    """How many units of each size make `low` to `high` columns in all; None if none do."""
-    counts = np.bincount(sizes, minlength=1)
-    reachable, before = 1, {}  # bit t: some choice of the units so far has t columns
-    for size in np.flatnonzero(counts).tolist():
-        before[size] = reachable
-        for _ in range(min(counts[size], high // size)):
-            reachable |= reachable << size
-    total = (reachable % (2 << high)).bit_length() - 1
-    if total < low:
-        return None
-    recipe = np.zeros_like(counts)
-    for size in reversed(before):
-        while not before[size] >> total & 1:
-            total -= size
-            recipe[size] += 1
-    return recipe
+def _find_groups(limits: Mapping[str, Any], columns: ColumnNames) -> dict[Any, np.ndarray]:
+    """The positions of each feature group's columns, under the group's name or its number."""
+    given = limits.get("feature_groups", [])
+    groups, is_taken = {}, np.zeros(len(columns), bool)
+    for name, group in given.items() if isinstance(given, Mapping) else enumerate(given):
+        if isinstance(group, str) or not isinstance(group, Iterable):
+            raise ValueError(
+                f"feature_groups must be lists of columns, like [['a', 'b']]: {group!r}"
+            )
+        _refuse_iterator(group, "each of feature_groups")
+        found = groups[name] = columns.find(group, "feature_groups")
+        if len(shared := found[is_taken[found]]):
+            raise ValueError(f"feature_groups has {columns.names[shared[0]]!r} in two groups")
+        is_taken[found] = True
+    return groups
 
 
-def _partition(items: np.ndarray, part_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The items ordered by part, and where each part starts."""
-    parts = part_of[items]
-    sizes = np.unique(parts, return_counts=True)[1]
-    return items[np.argsort(parts, kind="stable")], np.concatenate([[0], np.cumsum(sizes)])
+def _column_costs(given: Any, columns: ColumnNames, groups: Mapping[Any, np.ndarray]) -> np.ndarray:
+    """Each column's cost, from one cost a column, or from a dict in which the others are free."""
+    if not isinstance(given, Mapping | pd.Series):
+        if np.shape(given) != (len(columns),):
+            raise ValueError(
+                "feature_costs must be a dict from columns to costs, or hold one cost for each of "
+                f"the {len(columns)} columns"
+            )
+        given = pd.Series(list(given))
+        columns, groups = ColumnNames(list(range(len(columns)))), {}
+    costs = np.zeros(len(columns))
+    for name, cost in given.items():
+        check_weight(f"feature_costs[{name!r}]", cost)
+        if name in groups and name not in columns:
+            costs[groups[name]] += cost / max(len(groups[name]), 1)
+        else:
+            costs[columns.position(name, "feature_costs")] += cost
+    return costs

@@ -36,15 +36,38 @@ def _follow(recipe: np.ndarray, units: np.ndarray, starts: np.ndarray) -> int:
 
 
 @jit
-def _is_whole(mask: np.ndarray, members: np.ndarray, starts: np.ndarray, fixed: np.ndarray) -> bool:
-    """Whether the mask has every fixed column, and splits no unit."""
+def _is_whole(mask: np.ndarray, members: np.ndarray, starts: np.ndarray) -> bool:
+    """Whether the mask splits no unit."""
+    n_units = len(starts) - 1
+    if n_units == len(members):
+        return True
     whole = True
-    for column in fixed:
-        whole &= mask[column]
-    for unit in range(len(starts) - 1 if len(starts) <= len(members) else 0):
+    for unit in range(n_units):
         for member in range(starts[unit] + 1, starts[unit + 1]):
             whole &= mask[members[member]] == mask[members[member - 1]]
     return whole
+
+
+@jit
+def _cost_of(mask: np.ndarray, members: np.ndarray, starts: np.ndarray, costs: np.ndarray) -> float:
+    """The cost of the units that a mask holds whole."""
+    cost = 0.0
+    for unit in range(len(costs)):
+        if mask[members[starts[unit]]]:
+            cost += costs[unit]
+    return cost
+
+
+@jit
+def _next_costing(
+    units: np.ndarray, costs: np.ndarray, place: int, above: float, at_most: float
+) -> int:
+    """The first place from `place` on, going round, whose unit's cost is in that range."""
+    for step in range(len(units)):
+        later = (place + step) % len(units)
+        if above < costs[units[later]] <= at_most:
+            return later
+    return place
 
 
 @jit
@@ -52,56 +75,74 @@ def repair_features(
     masks: np.ndarray,
     members: np.ndarray,
     starts: np.ndarray,
+    costs: np.ndarray,
     fixed: np.ndarray,
+    excluded: np.ndarray,
     recipe: np.ndarray,
     low: int,
     high: int,
+    max_cost: float,
     changed: np.ndarray,
 ) -> None:
-    """Make each mask hold the `fixed` columns and whole units, `low` to `high` columns in all.
+    """Make each mask hold the `fixed` columns and whole units, and none of the `excluded` columns.
 
-    Unit u is the free columns `members[starts[u]:starts[u + 1]]`. Taking `recipe[s]` units of
-    each size s must fit.
+    Unit u is the columns `members[starts[u]:starts[u + 1]]`, and costs `costs[u]`; the cheapest
+    come first. A mask ends with `low` to `high` columns, whose units cost `max_cost` at most.
+    Taking the cheapest `recipe[s]` units of each size s must meet those limits.
     """
     n_units = len(starts) - 1
+    for row in range(len(masks)):
+        for column in fixed:
+            changed[row] |= not masks[row, column]
+            masks[row, column] = True
+        for column in excluded:
+            changed[row] |= masks[row, column]
+            masks[row, column] = False
     units, sizes = np.empty(n_units, np.int64), count_bits(masks)  # the kept units come first
     for row in range(len(masks)):
         mask = masks[row]
-        if low <= sizes[row] <= high and _is_whole(mask, members, starts, fixed):
+        is_valid = low <= sizes[row] <= high and _is_whole(mask, members, starts)
+        if is_valid and (max_cost == np.inf or _cost_of(mask, members, starts, costs) <= max_cost):
             continue
         seed, drawn = _seed_of(mask), 0
-        kept, total = 0, len(fixed)
+        kept, total, cost = 0, len(fixed), 0.0
         for unit in range(n_units):
             size = starts[unit + 1] - starts[unit]
-            # One member speaks for a unit, so that a group flips as often as a lone column.
-            speaker = int(uniform(seed, drawn) * size) if size > 1 else 0
+            # One random member decides for a unit, so that a group flips as often as a column.
+            decider = int(uniform(seed, drawn) * size) if size > 1 else 0
             drawn += 1
             units[unit] = unit
-            if mask[members[starts[unit] + speaker]]:
+            if mask[members[starts[unit] + decider]]:
                 units[unit], units[kept] = units[kept], unit
-                kept += 1
-                total += size
+                kept, total, cost = kept + 1, total + size, cost + costs[unit]
+
         # A step may overshoot by a group. Where few choices fit, the walk could take for ever.
-        while (total < low or total > high) and drawn < 4 * n_units + _SPARE_STEPS:
+        while not (low <= total <= high and cost <= max_cost):
+            if drawn >= 4 * n_units + _SPARE_STEPS:
+                if max_cost < np.inf:
+                    for unit in range(n_units):
+                        units[unit] = unit
+                kept = _follow(recipe.copy(), units, starts)
+                break
             chance = uniform(seed, drawn)
             drawn += 1
-            if total > high:
-                pick, border, step = int(chance * kept), kept - 1, -1
+            if total > high or cost > max_cost:
+                pick, end, step = int(chance * kept), kept - 1, -1
+                if cost > max_cost:  # dropping a free column would not help
+                    pick = _next_costing(units[:kept], costs, pick, 0.0, np.inf)
             else:
-                pick, border, step = kept + int(chance * (n_units - kept)), kept, 1
+                pick, end, step = int(chance * (n_units - kept)), kept, 1
+                pick = kept + _next_costing(units[kept:], costs, pick, -1.0, max_cost - cost)
             unit = units[pick]
-            units[pick], units[border] = units[border], unit
+            units[pick], units[end] = units[end], unit
             kept += step
             total += step * (starts[unit + 1] - starts[unit])
-        if total < low or total > high:
-            kept = _follow(recipe.copy(), units, starts)
+            cost += step * costs[unit]
+
         for place in range(n_units):
             for member in range(starts[units[place]], starts[units[place] + 1]):
                 changed[row] |= mask[members[member]] != (place < kept)
                 mask[members[member]] = place < kept
-        for column in fixed:
-            changed[row] |= not mask[column]
-            mask[column] = True
 
 
 @jit
