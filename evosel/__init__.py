@@ -9,6 +9,7 @@ _MODULES = {
     "adapters": ["as_algorithm", "as_fitness", "as_scorer"],
     "contract": ["Algorithm", "Fitness", "Plan", "RankingSurvival", "Run", "Scorer"],
     "data.budget": ["Budget"],
+    "data.groups": ["LeakWarning"],
     "data.layout": ["Layout", "Subsets"],
     "data.population": ["Population"],
     "data.problem": ["Problem"],
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from evosel.checks import check_count, check_flag, check_rate, check_weight
     from evosel.contract import Algorithm, Fitness, Plan, RankingSurvival, Run, Scorer
     from evosel.data.budget import Budget
+    from evosel.data.groups import LeakWarning
     from evosel.data.layout import Layout, Subsets
     from evosel.data.population import Population
     from evosel.data.problem import Problem

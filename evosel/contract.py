@@ -306,12 +306,14 @@ class Fitness(ABC):
         objectives: The name of each objective, with 1 to maximise it and -1 to minimise it.
         regression: Whether it takes a continuous target.
         estimator: The model that it scores with, if it has one of its own.
+        uses_estimator: Whether the job's `estimator`, if there is one, has a say in its scores.
         n_neighbors: How many neighbours vote in the classifier that it scores.
     """
 
     objectives: ClassVar[Mapping[str, int]] = {"fitness": 1}
     regression: bool = False
     estimator: Any = None
+    uses_estimator: bool = True
     n_neighbors: int = 1
 
     @abstractmethod

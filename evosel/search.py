@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -12,9 +13,10 @@ from deap.base import Toolbox
 
 from evosel.contract import Run
 from evosel.data.budget import SearchStopped
+from evosel.data.groups import LeakWarning
 from evosel.data.layout import Subsets
 from evosel.data.population import Population
-from evosel.data.table import as_column, as_table
+from evosel.data.table import as_table, as_target
 from evosel.deap_bridge.aliases import Origin, PerIndividual
 from evosel.deap_bridge.customized import following_changes
 from evosel.evolution.checkpoint import Checkpoint
@@ -124,6 +126,8 @@ def select(
             changed_aliases = {
                 a: getattr(toolbox, a) for a in aliases.registered if aliases.changed(a)
             }
+        for note in run.problem.notes:
+            warnings.warn(note, LeakWarning, stacklevel=2)
         _start_spending(run, seconds_before + time.perf_counter() - began, evaluations_before)
 
         first = starting_genomes(start, run.problem)
@@ -260,7 +264,7 @@ def _origin_of(toolbox: Toolbox, X: Any, y: Any, arguments: dict[str, Any]) -> O
     origin: Origin = toolbox.evosel
     problem, X = origin.aliases.run.problem, as_table(X)
     known = {**origin.job, **origin.job["limits"], "X": problem.X, "y": problem.y}
-    for name, value in (arguments | {"X": X, "y": as_column(y, X.shape[0])}).items():
+    for name, value in (arguments | {"X": X, "y": as_target(y, X.shape[0])}).items():
         if value is not None and fingerprint(value) != fingerprint(known.get(name)):
             raise ValueError(
                 f"the toolbox was made with another {name}; give it to Strategy.toolbox"

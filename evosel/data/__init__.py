@@ -4,7 +4,9 @@ from evosel.data.folds import Fold, is_time_ordered, make_folds
 from evosel.data.frames import as_given
 from evosel.data.groups import RowGroups, row_groups
 from evosel.data.identifiers import identifier_kind, is_identifier_name
+from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS, LIMITS, Limits, fixed_columns
 from evosel.data.model_folds import search_folds
+from evosel.data.names import find_columns
 from evosel.data.scores import (
     balanced_accuracy,
     class_recalls,
@@ -29,7 +31,11 @@ from evosel.data.table import (
 )
 
 __all__ = [
+    "FEATURE_LIMITS",
+    "INSTANCE_LIMITS",
+    "LIMITS",
     "Fold",
+    "Limits",
     "RowGroups",
     "as_given",
     "as_table",
@@ -39,6 +45,8 @@ __all__ = [
     "column_names",
     "column_values",
     "default_scoring",
+    "find_columns",
+    "fixed_columns",
     "get_scorer",
     "guarded_accuracy",
     "has_rare_class",

@@ -17,6 +17,10 @@ from evosel.data.table import Table, as_column, column_names, column_values, is_
 _LARGEST_JOINED_SHARE = 0.1
 
 
+class LeakWarning(UserWarning):
+    """The table has copies of rows or an identifier, and the search allowed for them."""
+
+
 @dataclass(frozen=True)
 class RowGroups:
     """The rows that belong together, and the columns that only identify rows.
@@ -39,7 +43,6 @@ def row_groups(
     *,
     detect: bool = True,
     keep: Collection[int] = (),
-    drops_columns: bool = True,
 ) -> RowGroups:
     """Join the user's groups, repeating identifiers and copies of rows into one grouping.
 
@@ -49,9 +52,8 @@ def row_groups(
         groups: the user's own group for each row, or None. It replaces grouping by identifiers.
         detect: whether to look for identifiers and copies.
         keep: the positions of columns that are features whatever they look like.
-        drops_columns: whether the search can leave an identifier out. It only changes the notes.
     """
-    codes = None if groups is None else _encode(groups, X.shape[0])
+    codes = encode_groups(groups, X.shape[0])
     if not detect:
         return RowGroups(codes)
     names, notes = column_names(X), []
@@ -61,7 +63,7 @@ def row_groups(
         if kind == "repeating identifier" and groups is None:
             joined = _joined(codes, _groups_of(column_values(X, column), y))
             codes = codes if joined is None else joined
-        notes.append(_identifier_note(names[column], kind, joined is not None, drops_columns))
+        notes.append(_identifier_note(names[column], kind, joined is not None))
 
     # Copies that were given new row numbers are still copies. Two patients' rows are not.
     unique = [column for column, kind in identifiers.items() if kind != "repeating identifier"]
@@ -77,7 +79,10 @@ def row_groups(
     return RowGroups(codes, tuple(identifiers), tuple(notes))
 
 
-def _encode(groups: Any, n_rows: int) -> np.ndarray:
+def encode_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """A code from 0 for each row's group, in the groups' sorted order; None for None."""
+    if groups is None:
+        return None
     codes, distinct = pd.factorize(as_column(groups, n_rows, "groups"), sort=True)
     if len(distinct) < 2:
         raise ValueError("groups puts all rows in one group, which leaves none to score against")
@@ -112,13 +117,10 @@ def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray |
     return joined
 
 
-def _identifier_note(name: Any, kind: str, groups_rows: bool, drops_columns: bool) -> str:
+def _identifier_note(name: Any, kind: str, groups_rows: bool) -> str:
     what = "a row number" if kind == "running number" else "an identifier"
-    note = f"The column {name!r} looks like {what}, which can give the label away"
-    if drops_columns:
-        note += ", so it is not used as a feature."
-    else:
-        note += ". This search keeps every column, so drop it from the table first."
+    note = f"The column {name!r} looks like {what}, which can give the label away, "
+    note += "so it is not used as a feature."
     if groups_rows:
         note += " Rows that share its value are never scored against each other."
     note += f" If it is a real feature, pass fixed_features=[{name!r}]."

@@ -10,7 +10,7 @@ import pandas as pd
 from evosel.checks import check_count, check_weight
 from evosel.data.feature_repair import FeatureRepair, is_affordable
 from evosel.data.layout import Layout, Subsets
-from evosel.data.names import ColumnNames, find_columns
+from evosel.data.names import ColumnNames
 from evosel.kernels.repair import repair_instances
 from evosel.text import suggest
 

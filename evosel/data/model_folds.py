@@ -36,7 +36,7 @@ def search_folds(problem: Problem, cv: Any = None, scoring: Any = None) -> list[
     folds = make_folds(
         cv,
         problem.y if labels is None else labels,
-        regression=labels is None,
+        regression=problem.regression,
         groups=problem.groups,
         X=problem.X,
         seed=problem.seed,
@@ -78,6 +78,6 @@ def _as_scikit_learn(n_folds: int, problem: Problem) -> Any:
         return n_folds
     if problem.groups is None:
         return StratifiedKFold(n_folds) if has_classes else KFold(n_folds)
-    if not n_folds <= problem.groups.max() + 1 <= _MOST_GROUPS:
+    if problem.given_groups is None or not n_folds <= problem.groups.max() + 1 <= _MOST_GROUPS:
         return n_folds
     return StratifiedGroupKFold(n_folds) if has_classes else GroupKFold(n_folds)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from evosel.data.budget import Budget
+from evosel.data.groups import encode_groups, row_groups
 from evosel.data.layout import Layout, Subsets
-from evosel.data.limits import Limits
+from evosel.data.limits import Limits, fixed_columns
 from evosel.data.space import Space
-from evosel.data.table import as_column, as_table, check_same_columns, column_names, encode_classes
+from evosel.data.table import as_table, as_target, column_names, encode_classes, match_columns
 from evosel.kernels import Neighbors
 
 _AXES = {
@@ -30,15 +31,19 @@ class Problem:
     Its arrays are read-only, because all the components of a search share them.
 
     Attributes:
-        X: The user's own table.
-        y: The target, as an array.
+        X: The user's table, as `evosel.data.as_table` gives it.
+        y: The target, as an array. It has a column for each target if there are several.
+        regression: Whether the target holds quantities, and not classes.
         n_instances: The number of rows.
         n_features: The number of columns.
         feature_names: The columns' names, or their positions if they have none.
-        classes: The sorted classes. It is empty for a regression.
-        labels: Each row's position in `classes`. It is None for a regression.
+        classes: The sorted classes. It is empty for a regression or for several targets.
+        labels: Each row's position in `classes`. It is None if there are no `classes`.
         groups: A code for each row's group, or None. Rows of one group never score each other.
-        given_groups: The same, for just the groups that the user gave.
+        given_groups: The same, for just the groups that the user gave. With `prevent_leaks`,
+            `groups` also joins copies of a row, and rows that share an identifier.
+        identifiers: The positions of the columns that only identify rows. They are zero in
+            `values`, and a search of the columns never keeps them.
         validation: The user's `(X, y)` to score on in place of the training rows, or None.
         estimator: The model that the subset is for, or None.
         scoring: How that model is to be scored, or None for the default.
@@ -66,6 +71,7 @@ class Problem:
         encoding: Callable[[Any], Layout] = Layout,
         limits: Mapping[str, Any] | None = None,
         keep_classes: bool = False,
+        prevent_leaks: bool = False,
         scaling: str | None = None,
         metric: str = "euclidean",
         regression: bool = False,
@@ -86,20 +92,23 @@ class Problem:
         self.X = _read_only(as_table(X))
         self.n_instances, self.n_features = self.X.shape
         self.feature_names = column_names(self.X)
-        self.y = _read_only(as_column(y, self.n_instances))
-        classes, labels = (np.empty(0), None) if regression else encode_classes(self.y)
+        self.y, self.regression = _read_only(as_target(y, self.n_instances)), regression
+        has_classes = not regression and self.y.ndim == 1
+        classes, labels = encode_classes(self.y) if has_classes else (np.empty(0), None)
         self.classes, self.labels = _read_only(classes), _read_only(labels)
-        self.given_groups = None if groups is None else _encode_groups(groups, self.n_instances)
-        self.groups = self.given_groups
+        self.given_groups = _read_only(encode_groups(groups, self.n_instances))
         self.validation = None if validation is None else self._check_validation(validation)
         self.estimator, self.scoring, self.cv = estimator, scoring, cv
         self.fit_params = dict(fit_params or {})
         self.scaling, self.metric, self.only = scaling, metric, _AXES[only]
         self.seed, self.n_jobs = seed, n_jobs
         self.budget = Budget()
-        self.notes: list[str] = []
         self._remembered: dict[Hashable, Any] = {}
         self._encoding = encoding
+        fixed = fixed_columns(limits or {}, self.feature_names)
+        found = row_groups(self.X, self.y, self.given_groups, detect=prevent_leaks, keep=fixed)
+        self.groups, self.identifiers = _read_only(found.codes), found.identifiers
+        self.notes = list(found.notes)
         self.layout = self._checked_layout(encoding(self))
         self.limits = Limits(self, limits or {}, keep_classes)
 
@@ -125,7 +134,7 @@ class Problem:
             return None
         X, y = self.validation
         labels = pd.Index(self.classes).get_indexer(y).astype(np.int64)
-        return _read_only(self.space.transform(X)), _read_only(labels)
+        return self._without_identifiers(self.space.transform(X)), _read_only(labels)
 
     @property
     def scored_labels(self) -> np.ndarray:
@@ -134,7 +143,12 @@ class Problem:
         return self.labels if self.queries is None else self.queries[1]
 
     def require_classes(self) -> None:
-        """Raise an error if the job is a regression."""
+        """Raise an error unless there is one target, and it holds classes."""
+        if self.y.ndim > 1:
+            raise ValueError(
+                f"this search needs one value a row, but the shape of y is {self.y.shape}. For "
+                "several targets, give an `estimator` that takes them"
+            )
         if self.labels is None:
             raise ValueError("a nearest-neighbour fitness needs classes; use fitness='wrapper'")
 
@@ -215,24 +229,24 @@ class Problem:
     @cached_property
     def _in_space(self) -> tuple[Space, np.ndarray]:
         space, values = Space.fit(self.X, self.scaling)
-        return space, _read_only(values)
+        return space, self._without_identifiers(values)
+
+    def _without_identifiers(self, values: np.ndarray) -> np.ndarray:
+        """The values with zeros for identifiers, so that no distance or ranking can see them."""
+        values[:, list(self.identifiers)] = 0
+        return _read_only(values)
 
     def _check_validation(self, validation: Any) -> tuple[Any, np.ndarray]:
         if not (isinstance(validation, tuple | list) and len(validation) == 2):
             raise ValueError("validation must be a pair (X, y)")
         X = as_table(validation[0], "the validation X")
-        check_same_columns(X, self.feature_names, "the validation X")
-        y = as_column(validation[1], X.shape[0], "the validation y")
+        X = match_columns(X, self.feature_names, "the validation X")
+        y = as_target(validation[1], X.shape[0], "the validation y")
+        if y.shape[1:] != self.y.shape[1:]:
+            raise ValueError(f"the validation y has the shape {y.shape}, and y {self.y.shape}")
         if self.labels is not None and not pd.Index(y).isin(self.classes).any():
             raise ValueError("the validation y has none of the training classes")
         return _read_only(X), _read_only(y)
-
-
-def _encode_groups(groups: Any, n_rows: int) -> np.ndarray:
-    codes, distinct = pd.factorize(as_column(groups, n_rows, "groups"), sort=True)
-    if len(distinct) < 2:
-        raise ValueError("groups puts all rows in one group, which leaves none to score against")
-    return _read_only(codes.astype(np.int64))
 
 
 def _neighbors(problem: Problem, leave_one_out: bool) -> Neighbors:

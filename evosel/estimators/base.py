@@ -32,6 +32,8 @@ class FeatureLimits:
     max_features: int | None = None
     fixed_features: Any = None
     feature_groups: Any = None
+    feature_costs: Any = None
+    max_cost: float | None = None
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -141,7 +141,7 @@ def start_run(X: Any, y: Any, strategy: Any, job: Mapping[str, Any]) -> ActiveRu
     """
     problem = _problem(X, y, strategy, job)
     adapted = strategy.adapted_to(problem)
-    if adapted.table_settings() != strategy.table_settings():
+    if adapted.table_settings(problem.estimator) != strategy.table_settings(problem.estimator):
         problem = _problem(X, y, adapted, job)
     return ActiveRun(problem, adapted)
 
@@ -165,7 +165,8 @@ def _problem(X: Any, y: Any, strategy: Any, job: Mapping[str, Any]) -> Problem:
         _refuse_arguments_for_a_model(job)
     elif hasattr(model, "__sklearn_tags__"):
         regression = model.__sklearn_tags__().estimator_type == "regressor"
-    return Problem(X, y, regression=regression, **strategy.table_settings(), **job)
+    settings = strategy.table_settings(job.get("estimator"))
+    return Problem(X, y, regression=regression, **settings, **job)
 
 
 def _refuse_arguments_for_a_model(job: Mapping[str, Any]) -> None:

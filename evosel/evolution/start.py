@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evosel.data.layout import Subsets
-from evosel.data.limits import find_columns
+from evosel.data.names import find_columns
 from evosel.data.problem import Problem
 
 _AXES = ("features", "instances")

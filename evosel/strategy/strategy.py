@@ -84,6 +84,9 @@ class Strategy:
             "auto" is "robust", except under the cosine metric, where it is None.
         metric: The distance between rows: "euclidean", "cosine" or "manhattan".
         keep_classes: Whether `min_per_class` is 1 unless the user gives it.
+        prevent_leaks: Whether copies of a row, and rows that share an identifier, are kept from
+            scoring each other, and identifiers are left out of the features. "auto" is True if
+            there is an adaptation or the user's model scores the subsets, and otherwise False.
         adaptation: Chooses the fields that say "auto".
     """
 
@@ -105,6 +108,7 @@ class Strategy:
     adaptation: Any = None
     algorithm: Any = "auto"
     metric: str = "euclidean"
+    prevent_leaks: bool | str = "auto"
 
     def __post_init__(self) -> None:
         fields = vars(self)  # the class is frozen for its users, but not while it is being made
@@ -124,6 +128,8 @@ class Strategy:
         if self.metric not in METRICS:
             raise ValueError(f"there is no metric {self.metric!r}.{suggest(self.metric, METRICS)}")
         check_flag("keep_classes", self.keep_classes)
+        if self.prevent_leaks != "auto":
+            check_flag("prevent_leaks", self.prevent_leaks)
 
     @classmethod
     def preset(cls, name: str) -> "Strategy":
@@ -185,13 +191,14 @@ class Strategy:
             return strategy
         return strategy._filled_with(strategy.adaptation(strategy, problem))
 
-    def table_settings(self) -> dict[str, Any]:
-        """Return the fields that shape the `Problem`, as its arguments."""
+    def table_settings(self, estimator: Any = None) -> dict[str, Any]:
+        """Return the fields that shape the `Problem` of a job, as its arguments."""
         return {
             "encoding": _standard_if_open("encoding", self.encoding),
             "scaling": self._chosen_scaling,
             "metric": self.metric,
             "keep_classes": self.keep_classes,
+            "prevent_leaks": self._prevents_leaks(estimator),
         }
 
     def operators(self) -> dict[str, Any]:
@@ -291,6 +298,14 @@ class Strategy:
         # Shifting or stretching a column would make a row's length matter to its direction.
         return None if self.metric == "cosine" else "robust"
 
+    def _prevents_leaks(self, estimator: Any) -> bool:
+        if self.prevent_leaks != "auto":
+            return bool(self.prevent_leaks)
+        if self.adaptation is not None:
+            return True
+        fitness = as_fitness(self.fitness)
+        return fitness.estimator is not None or (estimator is not None and fitness.uses_estimator)
+
     def _settled(self, name: str, value: Any) -> Any:
         value = _made(name, value)
         return _standard_if_open(name, value) if self.adaptation is None else value
@@ -338,7 +353,7 @@ class Strategy:
             for parameters in nested.get(name, {}), values[name].parameters:
                 chosen = _with_parameters(name, chosen, parameters)
             values[name] = chosen
-        values["adaptation"] = None
+        values |= {"adaptation": None, "prevent_leaks": self._prevents_leaks(None)}
         return type(self)(**values)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from evosel.data.limits import find_columns
+from evosel.data.names import find_columns
 from evosel.data.problem import Problem
 from evosel.data.table import as_column, as_table, check_same_columns, column_names
 from evosel.results.result import Result

@@ -101,6 +101,47 @@ def test_mixed_limits_hold_or_are_refused_exactly_when_no_subset_meets_them(seed
     assert min(instances[:, y == label].sum(axis=1).min() for label in (0, 1)) >= 2
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_costs_hold_or_are_refused_exactly_when_no_subset_meets_them(seed):
+    rng, (X, y) = np.random.default_rng(seed), table(n=8)
+    groups = np.split(rng.permutation(8), [2, 5])[: rng.integers(3)]
+    fixed, tenths = rng.choice(8, rng.integers(2)), rng.choice([0, 1, 2, 7, 30], 8)
+    low, most_tenths = int(rng.integers(1, 6)), int(rng.integers(25))
+    high = low + int(rng.integers(4))
+
+    def allowed(masks):
+        fits = (masks @ tenths <= most_tenths) & masks[:, fixed].all(axis=1)
+        for group in groups:
+            fits &= masks[:, group].all(axis=1) == masks[:, group].any(axis=1)
+        return fits & (low <= masks.sum(axis=1)) & (masks.sum(axis=1) <= high)
+
+    limits = {"min_features": low, "max_features": high, "fixed_features": fixed}
+    limits |= {"feature_groups": groups, "feature_costs": tenths / 10, "max_cost": most_tenths / 10}
+    every = np.array(list(itertools.product([False, True], repeat=8)))
+    if not allowed(every).any():
+        with pytest.raises(ValueError, match=r"max_features|max_cost"):
+            evosel.Problem(X, y, only="features", limits=limits)
+        return
+    repaired = evosel.Problem(X, y, only="features", limits=limits).decode(every).features
+    assert allowed(repaired).all()
+    np.testing.assert_array_equal(repaired[allowed(every)], every[allowed(every)])
+
+
+@pytest.mark.parametrize("mutation", ["bit_flip", fill, scramble])
+def test_a_groups_cost_is_paid_once_and_unlisted_columns_are_free(mutation):
+    limits = {"feature_groups": {"scan": ["c0", "c1", "c2"]}, "max_cost": 100}
+    limits["feature_costs"] = {"scan": 100, "c3": 60, "c4": 40, "c5": 400}
+    _, features, _ = scored(*table(), SHORT.replace(mutation=mutation), **limits)
+    assert (features[:, [0, 3, 4, 5]] @ [100, 60, 40, 400]).max() == 100
+    assert features[:, 0].any()
+
+
+def test_a_repair_for_cost_drops_no_free_column():
+    limits = {"feature_costs": {"c1": 5, "c700": 5}, "max_cost": 5}
+    problem = evosel.Problem(*table(n=900), only="features", limits=limits)
+    assert problem.decode(np.ones((1, 900), bool)).features.sum() == 899
+
+
 def test_repair_ends_where_very_few_choices_of_groups_fit():
     groups = np.arange(5000).reshape(-1, 10)
     _, features, _ = scored(*table(n=5004), feature_groups=groups, min_features=14, max_features=14)
@@ -151,7 +192,7 @@ def test_a_wrapped_model_sees_only_subsets_within_the_limits():
         ),
         ({"min_per_class": 3, "max_instances": 5}, "min_per_class=3 .* max_instances=5"),
         ({"min_per_class": 30}, "min_per_class=30 .* rows of class"),
-        ({"fixed_features": ["c77"]}, "'c77'.*did you mean 'c7'"),
+        ({"fixed_features": ["c77"]}, "'c77'.*Did you mean 'c7'"),
         ({"fixed_features": [12]}, "does not have"),
         ({"fixed_features": [["c1"]]}, "names or positions"),
         ({"fixed_features": [True, False]}, "mask of 2"),
@@ -162,6 +203,13 @@ def test_a_wrapped_model_sees_only_subsets_within_the_limits():
         ({"max_instances": 0}, "max_instances must be a whole number"),
         ({"max_features": 3, "only": "instances"}, "max_features=3 cannot hold"),
         ({"max_instances": 9, "only": "features"}, "max_instances=9 cannot hold"),
+        ({"max_cost": 3}, "max_cost needs feature_costs"),
+        ({"feature_costs": {"c1": -1}}, r"feature_costs\['c1'\] must be"),
+        ({"feature_costs": {"c111": 1}}, "'c111'.*Did you mean 'c11'"),
+        ({"feature_costs": [1, 2]}, "one cost for each of the 12 columns"),
+        ({"feature_costs": [2] * 12, "max_cost": 1}, "cheapest subset .* costs 2"),
+        ({"feature_costs": {0: 9}, "max_cost": 1, "fixed_features": 0}, "fixed_features cost 9"),
+        ({"feature_costs": {0: 9}, "max_cost": 1, "only": "rows"}, "max_cost=1 cannot hold"),
         ({"max_feature": 3}, "unknown argument 'max_feature'"),
     ],
 )

@@ -35,6 +35,8 @@ class NeighborRule(Fitness):
     it is (equation 7). With `balanced`, each class counts as much as any other.
     """
 
+    uses_estimator = False
+
     _: KW_ONLY
     n_neighbors: int = 1
     balanced: bool = False
