@@ -14,9 +14,10 @@ from deap.tools import Logbook, ParetoFront
 
 from evosel.checks import check_weight
 from evosel.contract import Run
+from evosel.data.frames import as_given
 from evosel.data.layout import Subsets
 from evosel.data.population import Population
-from evosel.data.table import as_table, check_same_columns, take
+from evosel.data.table import as_table, match_columns, take
 from evosel.deap_bridge.individuals import to_individuals
 from evosel.strategy.registry import registered_as
 from evosel.strategy.strategy import SLOTS, Strategy
@@ -80,6 +81,8 @@ class Result:
             "interrupted".
         strategy, seed, versions: what it takes to repeat the run.
         notes: sentences about how the table was read.
+        identifiers: the positions of the columns that only identify rows. A search of the rows
+            keeps them in `features`, but no model is trained on them.
         checkpoint_error: why the checkpoint's last save failed, or None.
     """
 
@@ -98,6 +101,7 @@ class Result:
     seed: int
     versions: dict[str, str]
     notes: tuple[str, ...] = ()
+    identifiers: tuple[int, ...] = ()
     checkpoint_error: str | None = None
 
     @classmethod
@@ -118,6 +122,7 @@ class Result:
             seed=run.seed,
             versions=library_versions() | plugin_versions(run.strategy),
             notes=tuple(run.problem.notes),
+            identifiers=run.problem.identifiers,
         )
 
     @property
@@ -137,13 +142,12 @@ class Result:
 
     def apply(self, X: Any, y: Any) -> tuple[Any, Any]:
         """The kept rows and columns of the training table, and their labels, in their own types."""
-        X = as_table(X)
-        check_same_columns(X, self.columns, "X")
+        X = match_columns(as_table(X), self.columns, "X")
         if not X.shape[0] == len(y) == len(self.instances):
             raise ValueError(
                 f"apply needs the {len(self.instances)} training rows and their labels"
             )
-        return take(X, self.instances, self.features), take(y, self.instances)
+        return as_given(take(X, self.instances, self.features)), take(y, self.instances)
 
     def pick(self, point: int) -> "Result":
         """This result with another point of the front, a row of `front.table`, as its subset."""
