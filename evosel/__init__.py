@@ -15,7 +15,9 @@ _MODULES = {
     "data.problem": ["Problem"],
     "data.table": ["take", "take_parameters"],
     "estimators.classifier": ["SubsetClassifier"],
-    "estimators.model": ["SubsetModel", "seeded_clone"],
+    "estimators.cloning": ["seeded_clone"],
+    "estimators.coding": ["ColumnCoder"],
+    "estimators.model": ["SubsetModel"],
     "estimators.selectors": ["FeatureSelector", "InstanceSelector"],
     "deap_bridge.operators": ["DeapOperator", "from_deap"],
     "evolution.evaluator": ["FitnessWarning"],
@@ -54,7 +56,9 @@ if TYPE_CHECKING:
     from evosel.data.table import take, take_parameters
     from evosel.deap_bridge.operators import DeapOperator, from_deap
     from evosel.estimators.classifier import SubsetClassifier
-    from evosel.estimators.model import SubsetModel, seeded_clone
+    from evosel.estimators.cloning import seeded_clone
+    from evosel.estimators.coding import ColumnCoder
+    from evosel.estimators.model import SubsetModel
     from evosel.estimators.selectors import FeatureSelector, InstanceSelector
     from evosel.evolution.checkpoint import CheckpointWarning
     from evosel.evolution.evaluator import FitnessWarning

@@ -184,7 +184,13 @@ def _columns(X: Any) -> list[pd.Series]:
 
 def _commonest(column: pd.Series, most: int) -> list[Any]:
     """The column's commonest values, in the order of their text."""
-    codes, distinct = pd.factorize(column)
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"column {column.name!r}: each cell of the X argument must be a string, a number or a "
+            f"date ({error})"
+        ) from error
     by_count = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
     return sorted(distinct[by_count[:most]].tolist(), key=str)
 

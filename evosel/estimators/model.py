@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from evosel.adapters import as_fitness
 from evosel.data.frames import as_given
 from evosel.data.table import (
     as_column,
@@ -19,7 +20,6 @@ from evosel.data.table import (
     match_columns,
     take,
 )
-from evosel.estimators.cloning import seeded_clone as seeded_clone
 from evosel.estimators.kept_columns import KeptColumns, as_json_value
 from evosel.estimators.neighbors import CompactNeighbors
 from evosel.estimators.saved import read_saved, write_saved
@@ -137,22 +137,19 @@ class SubsetModel:
             )
         if not train:
             return cls._untrained(table, y, result.features)
-        strategy = result.strategy
-        if estimator is None and hasattr(strategy.fitness, "model"):
-            own = strategy.fitness.model(result, X, y)
-            if own is not None:
-                return own if isinstance(own, cls) else cls._around(own, table, y, result.features)
-        searched_with = getattr(strategy.fitness, "n_neighbors", 1)
+        fitness, space = as_fitness(result.strategy.fitness), result.strategy.table_settings()
+        if estimator is None and (own := fitness.model(result, as_given(X), y)) is not None:
+            return own if isinstance(own, cls) else cls._around(own, table, y, result.features)
         return cls(
             X,
             y,
             result.features,
             result.instances,
-            estimator=estimator,
+            estimator=fitness.estimator if estimator is None else estimator,
             fit_params=fit_params,
-            scaling=strategy.scaling,
-            metric=getattr(strategy, "metric", "euclidean"),
-            n_neighbors=result.settings.get("n_neighbors", searched_with),
+            scaling=space["scaling"],
+            metric=space["metric"],
+            n_neighbors=result.settings.get("n_neighbors", fitness.n_neighbors),
             weights=result.settings.get("weights"),
             seed=result.seed,
         )
@@ -324,7 +321,10 @@ def _target_name(y: Any) -> Any:
 
 def _classes_for(model: Any, target: np.ndarray) -> np.ndarray | None:
     """The sorted classes; None for a regressor or for several targets."""
+    return None if target.ndim == 2 or is_regressor(model) else encode_classes(target)[0]
+
+
+def is_regressor(model: Any) -> bool:
+    """scikit-learn's test, which also takes a model that has no tags."""
     has_tags = hasattr(model, "__sklearn_tags__")
-    if target.ndim == 2 or (has_tags and model.__sklearn_tags__().estimator_type == "regressor"):
-        return None
-    return encode_classes(target)[0]
+    return has_tags and model.__sklearn_tags__().estimator_type == "regressor"

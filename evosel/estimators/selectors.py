@@ -7,14 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import MethodMapping, get_routing_for_object
+from sklearn.utils.metadata_routing import MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
+from evosel.data.frames import is_foreign
 from evosel.data.table import column_names, take
 from evosel.estimators.base import FeatureLimits, InstanceLimits, Params, Searcher
 from evosel.results.result import Result
-from evosel.strategy.registry import registered_as
-from evosel.strategy.strategy import Strategy
 
 
 @dataclass(repr=False, eq=False)
@@ -22,39 +21,18 @@ class _Selector(Searcher):
     strategy: Any = "auto"
     _: KW_ONLY
     estimator: Any = None
-    scoring: Any = None
-    cv: Any = None
-
-    def _strategy(self) -> Strategy:
-        strategy = super()._strategy()
-        given = {name: getattr(self, name) for name in ("estimator", "scoring", "cv")}
-        given = {name: value for name, value in given.items() if value is not None}
-        if not given:
-            return strategy
-        offer = registered_as("fitness", strategy.fitness)
-        if offer is not None and offer.name == "wrapper":
-            return strategy.replace(**{f"fitness__{name}": value for name, value in given.items()})
-        if self.estimator is None:
-            raise ValueError(f"{' and '.join(given)} can only be used with an `estimator`")
-        return strategy.replace(fitness={"name": "wrapper", **given})
-
-    def _routed_scorer(self) -> Any:
-        if self.scoring is None and self.estimator is not None:
-            # The model's own `score` is weighted only if it asks to be.
-            asks = get_routing_for_object(self.estimator).consumes("score", ["sample_weight"])
-            return self.estimator if asks else None
-        return self.scoring if hasattr(self.scoring, "get_metadata_routing") else None
 
 
 @dataclass(repr=False, eq=False)
 class FeatureSelector(SelectorMixin, _Selector, FeatureLimits):
-    """A transformer that keeps the columns that a search chose, with all rows in play.
+    """A transformer that keeps the columns that `select(..., only="columns")` chooses.
 
-    Parameters:
+    It also takes `scoring`, `cv`, `random_state`, `n_jobs`, `progress` and the limits on columns,
+    such as `max_features` and `max_cost`. They mean what they mean to `select`.
+
+    Args:
         strategy: a preset's name or a `Strategy`.
-        estimator, scoring, cv: with an estimator, the fitness is its cross-validated score.
-        min_features, max_features, fixed_features, feature_groups: limits, as in `select`.
-        random_state, n_jobs, progress: as in `select`.
+        estimator: the classifier or regressor that the columns are for. None is 1-NN.
 
     Attributes:
         support_: the mask of kept columns.
@@ -64,12 +42,21 @@ class FeatureSelector(SelectorMixin, _Selector, FeatureLimits):
     _only: ClassVar[str] = "features"
 
     def transform(self, X: Any) -> Any:
-        """The kept columns of `X`, with their own values, dtypes and index."""
-        X = self._new_rows(X)
-        kept = take(X, columns=self.support_)
-        # Names that training lacked would puzzle the steps that follow.
-        newly_named = self.result_.columns == list(range(X.shape[1])) != column_names(X)
-        return np.asarray(kept) if newly_named else kept
+        """The kept columns of `X`, with their own values, dtypes and index.
+
+        `X` has all the training columns, or it is a frame that has only the kept ones.
+        """
+        table = self._new_rows(X)
+        has_all = table.shape[1] == len(self.support_)
+        kept = take(table, columns=self.support_ if has_all else None)
+        names = column_names(kept)
+        had_names = self.result_.columns != list(range(len(self.support_)))
+        if hasattr(kept, "columns") and not had_names and names != self.result_.feature_names:
+            return np.asarray(kept)  # names that training lacked would puzzle the next steps
+        if is_foreign(X):
+            position_of = {name: position for position, name in enumerate(X.columns)}
+            return take(X, columns=np.array([position_of[name] for name in names]))
+        return kept
 
     def _attributes(self, result: Result, X: Any, y: Any, fit_params: Params) -> Params:
         return {"support_": result.features}
@@ -86,14 +73,14 @@ class FeatureSelector(SelectorMixin, _Selector, FeatureLimits):
 
 @dataclass(repr=False, eq=False)
 class InstanceSelector(_Selector, InstanceLimits):
-    """A sampler that keeps the rows that a search chose. It fits imbalanced-learn's Pipeline.
+    """A sampler that keeps the rows that `select(..., only="rows")` chooses.
 
-    Parameters:
+    It fits in imbalanced-learn's Pipeline. It also takes `scoring`, `cv`, `random_state`, `n_jobs`,
+    `progress`, `max_instances` and `min_per_class`, which mean what they mean to `select`.
+
+    Args:
         strategy: a preset's name or a `Strategy`.
-        estimator, scoring, cv: with an estimator, the fitness is its cross-validated score, and
-            rows are dropped from the training folds only.
-        max_instances, min_per_class: limits, as in `select`.
-        random_state, n_jobs, progress: as in `select`.
+        estimator: the classifier or regressor that the rows are for. None is 1-NN.
 
     Attributes:
         sample_indices_: the positions of the kept rows, in order.

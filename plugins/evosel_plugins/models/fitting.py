@@ -74,11 +74,12 @@ class FoldModels:
 
     def __init__(self, estimator: Any, scoring: Any, cv: Any, problem: Problem) -> None:
         self._problem = problem
+        scoring = problem.scoring if scoring is None else scoring
         self.model = _checked_model(problem.estimator if estimator is None else estimator, problem)
         self.steps = steps_of(self.model)
         self.has_probabilities = hasattr(self.model, "predict_proba")
         self.has_decision = hasattr(self.model, "decision_function")
-        self.folds = search_folds(problem, cv, scoring)
+        self.folds = search_folds(problem, problem.cv if cv is None else cv, scoring)
         self.scoring = self._default_scoring() if scoring is None else scoring
         self._scorer = get_scorer(self.model, self.scoring)
         self.fit_params, self._score_params = split_fit_params(problem.fit_params)
@@ -104,6 +105,7 @@ class FoldModels:
             self._classes,
             self.fit_params,
             new_rows=None if problem.validation is None else self.test[0],
+            before_fit=problem.budget.check_time,
         )
         self._tables: dict[int | None, _Tables] = {}
         whole = self._tables_of(None)
@@ -133,6 +135,7 @@ class FoldModels:
         if not len(rows):
             raise ValueError("the subset keeps no row of a training fold")
         tables = self._tables_of(fold)
+        self._problem.budget.check_time()
         with self.settings():
             try:
                 trained = tables.trainer.fit(rows, features)
