@@ -36,7 +36,7 @@ _MODULES = {
         "plugin_problems",
         "register",
     ],
-    "strategy.slots": ["Scheme"],
+    "strategy.slots": ["Scheme", "make_component"],
     "strategy.strategy": ["Strategy"],
     "studies": ["Study", "ablate", "bias_check", "estimate"],
 }
@@ -76,7 +76,7 @@ if TYPE_CHECKING:
         plugin_problems,
         register,
     )
-    from evosel.strategy.slots import Scheme
+    from evosel.strategy.slots import Scheme, make_component
     from evosel.strategy.strategy import Strategy
     from evosel.studies import Study, ablate, bias_check, estimate
 

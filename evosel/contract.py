@@ -12,6 +12,7 @@ classes list as typed defaults.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
@@ -116,6 +117,16 @@ class Run(ABC):
     @abstractmethod
     def signed(self, values: np.ndarray) -> np.ndarray:
         """Turn fitness values into scores to maximise, or such scores back into values."""
+
+    @abstractmethod
+    def subpopulation(
+        self, name: str, size: int, population: Population | None = None
+    ) -> AbstractContextManager[None]:
+        """Let an algorithm run on part of the population, inside a `with` block.
+
+        In the block, `population` and the strategy's sizes are the part's, and `state` is a dict
+        of its own, kept under `name`. The budget and the best subset stay the whole run's.
+        """
 
     @abstractmethod
     def finish(self) -> None:

@@ -23,7 +23,7 @@ from evosel.fingerprint import fingerprint
 from evosel.search import select
 from evosel.strategy.hookspecs import HOOKS
 from evosel.strategy.registry import components, load_dataset
-from evosel.strategy.slots import HALVES, make
+from evosel.strategy.slots import HALVES, make_component
 from evosel.strategy.strategy import Strategy
 from evosel.text import suggest
 
@@ -51,8 +51,9 @@ def check_component(kind: str, component: Any, strategy: Any = None, data: Any =
     the batch, a mutation must keep its rows in order, and an algorithm must keep each genome with
     its own score.
 
-    Algorithms and selections are tried with one objective and with several. They may refuse one of
-    the two, but not both. To insist on several, pass such a `strategy`.
+    Algorithms and selections are tried with one objective and with several. Algorithms and
+    fitnesses are also tried on columns alone. A component may refuse some of these, but not all.
+    To insist on one, pass it as the `strategy`.
 
     Args:
         kind: The kind of component, such as "mutation" or "algorithm".
@@ -89,9 +90,12 @@ def _strategies_to_try(kind: str, strategy: Any) -> list[Strategy]:
     if strategy is not None:
         return [Strategy.of(strategy)]
     usual = Strategy().replace(mutation__rate=0.05)
+    strategies = [usual]
     if kind in _SEE_FITNESS:
-        return [usual, usual.replace(fitness=_HitsAndSize())]
-    return [usual]
+        strategies.append(usual.replace(fitness=_HitsAndSize()))
+    if kind in ("algorithm", "fitness"):
+        strategies.append(usual.replace(encoding="features"))
+    return strategies
 
 
 def _check_in(strategy: Strategy, kind: str, component: Any, data: Any) -> None:
@@ -101,7 +105,11 @@ def _check_in(strategy: Strategy, kind: str, component: Any, data: Any) -> None:
         _require(_global_random_state() == before, "used the global random state; draw from `rng`")
         return fingerprint(outputs)
 
-    subject = component if kind == "dataset" else _attempt("cannot be made", make, kind, component)
+    subject = (
+        component
+        if kind == "dataset"
+        else _attempt("cannot be made", make_component, kind, component)
+    )
     first = digest_of_outputs(subject)
     again = _attempt("failed the second time", digest_of_outputs, subject)
     _require(again == first, "gave another output for the same seed")

@@ -31,6 +31,12 @@ class Settings(MutableMapping[str, np.ndarray]):
     def __delitem__(self, name: str) -> None:
         del self._arrays[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._arrays else default
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._arrays)
 
@@ -125,6 +131,18 @@ class Layout:
         self.features = slice(0, n)
         self.instances = slice(n, n + m)
         self.extra = slice(n + m, self.length)
+
+    def parts(self) -> list[slice]:
+        """The stretches of a genome that can evolve apart from each other."""
+        return [
+            part for part in (self.features, self.instances, self.extra) if part.stop > part.start
+        ]
+
+    def row_bits(self) -> np.ndarray:
+        """A mask of the bits that stand for rows, which some operators treat differently."""
+        mask = np.zeros(self.length, bool)
+        mask[self.instances] = True
+        return mask
 
     def decode(self, genomes: np.ndarray) -> Subsets:
         """The subsets that the genomes stand for, in arrays of their own."""

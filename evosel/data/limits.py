@@ -65,7 +65,9 @@ class Limits:
         self._read_costs(problem)
         self._repair_features = self._feature_repair()
         self._read_instance_limits(problem, keep_classes)
-        self.active = self._repair_features is not None or self._on_instances
+        self.restrict_features = self._repair_features is not None
+        self.restrict_instances = self._on_instances
+        self.active = self.restrict_features or self.restrict_instances
 
     def enforce(self, subsets: Subsets) -> int:
         """Repair the subsets' masks in place, and return how many needed it."""

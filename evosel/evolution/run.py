@@ -1,7 +1,8 @@
 """One search: a strategy bound to a table, and all that changes as it runs."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -106,6 +107,18 @@ class ActiveRun(Run):
 
     def signed(self, values: np.ndarray) -> np.ndarray:
         return values if self._all_maximised else values * self.weights
+
+    @contextmanager
+    def subpopulation(
+        self, name: str, size: int, population: Population | None = None
+    ) -> Iterator[None]:
+        whole = self.strategy, self.state, self.population
+        self.strategy, self.population = self.strategy.resized(size), population
+        self.state = self.state.setdefault(name, {})
+        try:
+            yield
+        finally:
+            self.strategy, self.state, self.population = whole
 
     def finish(self) -> None:
         self.finished = True

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evosel.strategy.slots import HALVES, make
+from evosel.strategy.slots import HALVES, make_component
 
 
 class Auto:
@@ -15,7 +15,8 @@ class Auto:
 
     def __init__(self, **parameters: Any) -> None:
         self.parameters = {
-            key: make(key, value) if key in HALVES else value for key, value in parameters.items()
+            key: make_component(key, value) if key in HALVES else value
+            for key, value in parameters.items()
         }
 
     @classmethod

@@ -22,12 +22,12 @@ class Scheme:
     survival: Any = "truncation"
 
     def __post_init__(self) -> None:
-        self.mating = make("mating", self.mating)
-        self.survival = make("survival", self.survival)
+        self.mating = make_component("mating", self.mating)
+        self.survival = make_component("survival", self.survival)
 
 
-def make(kind: str, spec: Any) -> Any:
-    """A component from a registered name, a dict of `name` and parameters, a class or an object."""
+def make_component(kind: str, spec: Any) -> Any:
+    """Return a component for its name, a dict of `name` and parameters, its class or itself."""
     if kind in OPTIONAL_SLOTS and (spec is None or (isinstance(spec, str) and spec == "none")):
         return None
     if isinstance(spec, str):

@@ -22,7 +22,7 @@ from evosel.parameters import nested_parameters, split_changes, with_parameters
 from evosel.strategy import plain
 from evosel.strategy.auto import Auto
 from evosel.strategy.registry import upgrade_strategy
-from evosel.strategy.slots import HALVES, Scheme, make
+from evosel.strategy.slots import HALVES, Scheme, make_component
 from evosel.text import suggest
 
 SLOTS = (
@@ -112,7 +112,7 @@ class Strategy:
 
     def __post_init__(self) -> None:
         fields = vars(self)  # the class is frozen for its users, but not while it is being made
-        fields["adaptation"] = make("adaptation", self.adaptation)
+        fields["adaptation"] = make_component("adaptation", self.adaptation)
         fields["algorithm"] = self._settled("algorithm", self.algorithm)
         unused = self.unused_fields
         for name in STANDARD:
@@ -134,7 +134,7 @@ class Strategy:
     @classmethod
     def preset(cls, name: str) -> "Strategy":
         """Return the registered strategy of that name."""
-        strategy = make("preset", name)
+        strategy = make_component("preset", name)
         if not isinstance(strategy, Strategy):
             raise TypeError(f"the preset {name!r} gave {strategy!r}, not a Strategy")
         return copy.copy(strategy)
@@ -212,6 +212,18 @@ class Strategy:
     def most_genomes(self) -> int:
         """The size of the population or of its offspring, whichever is larger."""
         return max(self.population_size, _standard_if_open("offspring", self.offspring) or 0)
+
+    def resized(self, population_size: int) -> "Strategy":
+        """Return a copy for a population of another size, with the offspring in proportion."""
+        resized = copy.copy(
+            self
+        )  # far quicker than `replace`, which an algorithm's loop would feel
+        vars(resized)["population_size"] = population_size
+        if self.offspring not in (None, Auto()):
+            vars(resized)["offspring"] = max(
+                self.offspring * population_size // self.population_size, 1
+            )
+        return resized
 
     def toolbox(self, X: Any, y: Any, **options: Any) -> Toolbox:
         """Return a DEAP toolbox for this strategy on this table.
@@ -360,7 +372,7 @@ class Strategy:
 def _made(name: str, value: Any) -> Any:
     """A field's value with any name in it looked up."""
     value = Auto.read(value)
-    return make(name, value) if name in SLOTS and not isinstance(value, Auto) else value
+    return make_component(name, value) if name in SLOTS and not isinstance(value, Auto) else value
 
 
 def _standard_if_open(name: str, value: Any) -> Any:

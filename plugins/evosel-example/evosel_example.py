@@ -1,11 +1,14 @@
-"""A plugin that evolves the number of neighbours along with the subset."""
+"""An example plugin: a mutation, an algorithm, an encoding, a fitness and a preset.
+
+The hooks' return types let mypy check each component against `evosel.contract`.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 import evosel
+from evosel import contract
 
 
 @dataclass
@@ -24,6 +27,25 @@ class Swap:
         mutated = genomes.copy()
         mutated[rows, one], mutated[rows, zero] = genomes[rows, zero], genomes[rows, one]
         return mutated
+
+
+@dataclass
+class HillClimbers:
+    """Each genome flips `flips` bits on average, and keeps the change unless it scores worse."""
+
+    flips: float = 2.0
+
+    def __post_init__(self) -> None:
+        evosel.check_weight("flips", self.flips)
+
+    def __call__(
+        self, population: evosel.Population, rng: np.random.Generator, run: evosel.Run
+    ) -> evosel.Population:
+        size, length = population.genomes.shape
+        flipped = rng.random((size, length)) < self.flips / length
+        pool = population.join(run.evaluate(population.genomes ^ flipped))
+        moved = pool.fitness[size:] >= pool.fitness[:size]
+        return pool[np.arange(size) + size * moved]
 
 
 class NeighborsLayout(evosel.Layout):
@@ -84,20 +106,25 @@ def fair_neighbors() -> evosel.Strategy:
 
 
 @evosel.hookimpl
-def evosel_mutations() -> dict[str, Any]:
+def evosel_algorithms() -> dict[str, type[contract.AlgorithmFunction]]:
+    return {"hill_climbers": HillClimbers}
+
+
+@evosel.hookimpl
+def evosel_mutations() -> dict[str, type[contract.Mutation]]:
     return {"swap": Swap}
 
 
 @evosel.hookimpl
-def evosel_encodings() -> dict[str, Any]:
+def evosel_encodings() -> dict[str, type[contract.Encoding]]:
     return {"with_neighbors": WithNeighbors}
 
 
 @evosel.hookimpl
-def evosel_fitnesses() -> dict[str, Any]:
+def evosel_fitnesses() -> dict[str, type[contract.FitnessFunction]]:
     return {"worst_recall": WorstRecall}
 
 
 @evosel.hookimpl
-def evosel_presets() -> dict[str, Any]:
+def evosel_presets() -> contract.Offers[evosel.Strategy]:
     return {"fair_neighbors": fair_neighbors}

@@ -4,9 +4,20 @@ from typing import Any
 
 from evosel import DeapOperator, hookimpl
 from evosel_plugins import datasets, presets, upgrades
-from evosel_plugins.algorithms import chc, exhaustive, genetic, ssma
+from evosel_plugins.algorithms import (
+    chc,
+    coevolution,
+    differential,
+    exhaustive,
+    genetic,
+    ifs_coco,
+    islands,
+    pbil,
+    pso,
+    ssma,
+)
 from evosel_plugins.auto import adaptation, guided, margin
-from evosel_plugins.fitnesses import neighbors
+from evosel_plugins.fitnesses import filters, neighbors
 from evosel_plugins.models import needs, operators, wrapper
 from evosel_plugins.operators import (
     crossovers,
@@ -25,6 +36,11 @@ def evosel_algorithms() -> dict[str, Any]:
         "genetic": genetic.Genetic,
         "chc": chc.CHC,
         "exhaustive": exhaustive.Exhaustive,
+        "pso": pso.ParticleSwarm,
+        "differential": differential.DifferentialEvolution,
+        "pbil": pbil.PBIL,
+        "islands": islands.Islands,
+        "coevolution": coevolution.Coevolution,
     }
 
 
@@ -34,6 +50,8 @@ def evosel_encodings() -> dict[str, Any]:
         "features": encodings.Features,
         "instances": encodings.Instances,
         "both": encodings.Both,
+        "weighted_columns": encodings.WeightedColumns,
+        "three_voters": ifs_coco.ThreeVotersEncoding,
     }
 
 
@@ -113,6 +131,9 @@ def evosel_fitnesses() -> dict[str, Any]:
         "accuracy": neighbors.Accuracy,
         "accuracy_reduction": neighbors.AccuracyReduction,
         "three_objectives": neighbors.ThreeObjectives,
+        "three_voters": ifs_coco.ThreeVoters,
+        "cfs": filters.CFS,
+        "mrmr": filters.MRMR,
         "wrapper": wrapper.Wrapper,
         "margin": margin.Margin,
         "model_needs": needs.ModelNeeds,
@@ -134,6 +155,8 @@ def evosel_presets() -> dict[str, Any]:
         "chc": presets.chc,
         "ssma": presets.ssma,
         "nsga2": presets.nsga2,
+        "ifs_coco": presets.ifs_coco,
+        "feature_weights": presets.feature_weights,
         "random": presets.random,
     }
 

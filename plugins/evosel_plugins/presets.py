@@ -2,6 +2,7 @@
 
 from evosel import Strategy
 from evosel_plugins.algorithms.chc import CHC
+from evosel_plugins.algorithms.ifs_coco import ThreeVoters
 from evosel_plugins.fitnesses.neighbors import AccuracyReduction, WeightedFitness
 from evosel_plugins.operators.crossovers import (
     HalfUniformCrossover,
@@ -92,6 +93,23 @@ def nsga2() -> Strategy:
         mutation=BiasedMutation(feature_rate=0.02, drop_rate=0.05, add_rate=0.002),
         fitness="three_objectives",
     )
+
+
+def ifs_coco() -> Strategy:
+    """Three cooperating populations whose classifiers vote, by Derrac, García and Herrera."""
+    return Strategy(
+        algorithm="coevolution",
+        encoding="three_voters",
+        population_size=50,
+        generations=None,
+        max_evaluations=10_000,
+        fitness=ThreeVoters(alpha=0.6, beta=0.99),
+    )
+
+
+def feature_weights() -> Strategy:
+    """Rows, columns and a weight for each column, by the parts of `ishibuchi`."""
+    return ishibuchi().replace(encoding="weighted_columns", generations=500)
 
 
 def random() -> Strategy:

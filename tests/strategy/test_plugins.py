@@ -197,8 +197,8 @@ def test_every_built_in_conforms(offer):
         from sklearn.naive_bayes import GaussianNB
 
         component = {"name": offer.name, "estimator": GaussianNB()}
-    elif (offer.kind, offer.name) == ("algorithm", "exhaustive"):
-        strategy = "prakash"
+    elif offer.name == "three_voters":
+        strategy = "ifs_coco"
     elif offer.kind == "adaptation":
         presets = [evosel.Strategy.preset(preset.name) for preset in evosel.components("preset")]
         strategy = next(one for one in presets if isinstance(one.adaptation, offer.factory))

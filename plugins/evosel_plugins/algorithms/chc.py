@@ -1,7 +1,8 @@
 """CHC (Eshelman, 1991): only unlike parents mate, and a population that has converged restarts."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,28 +38,44 @@ class CHC(Algorithm):
         return "crossover", "mutation", "improvement"
 
     def __call__(self, population: Population, rng: np.random.Generator, run: Run) -> Population:
-        genomes, size = population.genomes, len(population)
-        threshold = run.state.get("threshold", int(self.threshold * genomes.shape[1]))
+        def breed(parents: np.ndarray) -> np.ndarray:
+            return run.toolbox.mutate_batch(crossed(parents, run.toolbox.mate_batch))
+
+        def evaluate(genomes: np.ndarray, floor: float | None) -> Population:
+            return run.evaluate(run.improve(genomes), floor)
+
+        return self.step(population, run.state, rng, breed, evaluate)
+
+    def step(
+        self,
+        population: Population,
+        state: dict[str, Any],
+        rng: np.random.Generator,
+        breed: Callable[[np.ndarray], np.ndarray],
+        evaluate: Callable[[np.ndarray, float | None], Population],
+    ) -> Population:
+        """Make one generation, with any way to breed from paired parents and to score children."""
+        genomes, (size, length) = population.genomes, population.genomes.shape
         pairs = rng.permutation(size)[: size - size % 2].reshape(-1, 2)
         distances = count_bits(genomes.take(pairs[:, 0], 0) ^ genomes.take(pairs[:, 1], 0))
+        threshold = state.get("threshold", int(self.threshold * length))
         # Skip the childless generations that it would take for any pair to qualify.
         threshold = min(threshold, (int(distances.max(initial=0)) - 1) // 2)
         if threshold < 0:
-            return self._restart(population, rng, run)
+            state["threshold"] = int(self.restart_rate * (1 - self.restart_rate) * length)
+            best = population[population.fitness.argmax()]
+            return best.join(evaluate(self._scattered(best.genomes, size, rng), None))
 
-        children = crossed(population, pairs[distances > 2 * threshold].ravel(), run)
-        children = run.improve(run.toolbox.mutate_batch(children))
-        pool = population.join(run.evaluate(children, floor=population.fitness.min()))
+        children = breed(genomes.take(pairs[distances > 2 * threshold].ravel(), 0))
+        pool = population.join(evaluate(children, population.fitness.min()))
         survivors = np.argsort(-pool.fitness, kind="stable")[:size]  # a parent wins a tie
-        run.state["threshold"] = threshold if survivors.max() >= size else threshold - 1
+        state["threshold"] = threshold if survivors.max() >= size else threshold - 1
         return pool[survivors]
 
-    def _restart(self, population: Population, rng: np.random.Generator, run: Run) -> Population:
-        rate, length = self.restart_rate, population.genomes.shape[1]
-        run.state["threshold"] = int(rate * (1 - rate) * length)
-        best = population[population.fitness.argmax()]
-        copies = best.genomes.repeat(max(len(population) - 1, 1), axis=0)
+    def _scattered(self, best: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+        copies = best.repeat(max(size - 1, 1), axis=0)
         scattered = copies.copy()
-        drop, add = float(rate * (1 - self.restart_density)), float(rate * self.restart_density)
-        flip_bits(copies, scattered, 0, length, drop, add, draw_seed(rng))
-        return best.join(run.evaluate(run.improve(scattered)))
+        rate, density = float(self.restart_rate), float(self.restart_density)
+        drop, add = rate * (1 - density), rate * density
+        flip_bits(copies, scattered, 0, copies.shape[1], drop, add, draw_seed(rng))
+        return scattered

@@ -1,7 +1,8 @@
 """The genetic algorithm of both papers, on the operators of the DEAP toolbox."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Genetic(Algorithm):
         parents = toolbox.select_parents(population, offspring + offspring % 2)
         if not len(parents):
             return population
-        children = crossed(population, parents, run)[:offspring]
+        children = crossed(population.genomes.take(parents, 0), toolbox.mate_batch)[:offspring]
         children = run.improve(toolbox.mutate_batch(children))
         scores = run.score(children, toolbox.survival_floor(population))
 
@@ -35,14 +36,13 @@ class Genetic(Algorithm):
         return pool[toolbox.select_survivors(pool, size)]
 
 
-def crossed(population: Population, parents: np.ndarray, run: Run) -> np.ndarray:
+def crossed(parents: np.ndarray, crossover: Callable[[np.ndarray, np.ndarray], Any]) -> np.ndarray:
     """Cross neighbouring parents, so that child i stands where parent i stood.
 
     A last parent that has no partner is copied.
     """
-    genomes, paired = population.genomes, len(parents) - len(parents) % 2
-    children = genomes.take(parents, 0)
+    children, paired = parents.copy(), len(parents) - len(parents) % 2
     if paired:
-        first, second = genomes.take(parents[0:paired:2], 0), genomes.take(parents[1:paired:2], 0)
-        children[0:paired:2], children[1:paired:2] = run.toolbox.mate_batch(first, second)
+        first, second = parents[0:paired:2].copy(), parents[1:paired:2].copy()
+        children[0:paired:2], children[1:paired:2] = crossover(first, second)
     return children

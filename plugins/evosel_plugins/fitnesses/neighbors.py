@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from evosel import (
     check_rate,
     check_weight,
 )
+from evosel.data import hit_weights
 from evosel.kernels import jit
 from evosel_plugins.models.wrapper import Wrapper
 
@@ -73,7 +74,8 @@ class WeightedFitness(NeighborRule):
             check_weight(name, getattr(self, name))
 
     def bind(self, problem: Problem) -> "LinearScorer":
-        return LinearScorer(self, problem, (self.w_perf, 1, self.w_features, self.w_instances, 0))
+        terms = Terms(gain=self.w_perf, per_feature=self.w_features, per_instance=self.w_instances)
+        return LinearScorer(self, problem, terms)
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Accuracy(NeighborRule):
     """Nearest-neighbour accuracy in percent, and nothing else (Prakash and Murty)."""
 
     def bind(self, problem: Problem) -> "LinearScorer":
-        return LinearScorer(self, problem, (100, len(problem.scored_labels), 0, 0, 0))
+        return LinearScorer(self, problem, Terms(gain=100, divisor=len(problem.scored_labels)))
 
 
 @dataclass
@@ -102,7 +104,13 @@ class AccuracyReduction(NeighborRule):
         share = reward / max(layout.selects_features + layout.selects_instances, 1)
         per_feature = share * layout.selects_features / problem.n_features
         per_instance = share * layout.selects_instances / problem.n_instances
-        terms = 100 * self.alpha, len(problem.scored_labels), per_feature, per_instance, reward
+        terms = Terms(
+            gain=100 * self.alpha,
+            divisor=len(problem.scored_labels),
+            per_feature=per_feature,
+            per_instance=per_instance,
+            offset=reward,
+        )
         return LinearScorer(self, problem, terms)
 
 
@@ -116,14 +124,6 @@ class ThreeObjectives(NeighborRule):
         return ObjectivesScorer(self, problem)
 
 
-def hit_weights(truth: np.ndarray, balanced: bool) -> np.ndarray:
-    """What each row's hit counts for, 1 on average; if `balanced`, every class counts alike."""
-    if not balanced:
-        return np.ones(len(truth))
-    _, classes, sizes = np.unique(truth, return_inverse=True, return_counts=True)
-    return (len(truth) / len(sizes) / sizes)[classes]
-
-
 class HitScorer(Scorer):
     """A `NeighborRule` bound to one table: the base of a scorer that builds on hits."""
 
@@ -131,7 +131,7 @@ class HitScorer(Scorer):
 
     def __init__(self, rule: NeighborRule, problem: Problem) -> None:
         self.rule, self._truth = rule, problem.scored_labels
-        self.n_scored, self._weights = len(self._truth), hit_weights(self._truth, rule.balanced)
+        self.n_scored, self._hit_values = len(self._truth), hit_weights(self._truth, rule.balanced)
         self._neighbors = problem.neighbors(rule.leave_one_out)
         terms = self.n_scored * problem.n_instances * problem.n_features
         self.cheap = problem.layout.selects_instances and terms < _CHEAP_TERMS
@@ -144,8 +144,10 @@ class HitScorer(Scorer):
 
     def hits(self, subsets: Subsets, needed: np.ndarray | None = None) -> np.ndarray:
         """Each subset's hits. One that cannot reach its `needed` may get -1 instead."""
-        if self.rule.n_neighbors > 1 or self.rule.balanced or subsets.settings:
+        if self.rule.n_neighbors > 1 or self.rule.balanced or "n_neighbors" in subsets.settings:
             return self._votes_won(subsets, self.rule.balanced)
+        if (weights := subsets.settings.get("weights")) is not None:
+            return self._neighbors.count(subsets.features, subsets.instances, needed, weights)
         # Where the columns never change, a long search gets the same counts from a ranking.
         if self._ranking is None and self._rows_until_ranked < math.inf:
             self._rows_until_ranked -= subsets.sizes[1].sum()
@@ -157,10 +159,9 @@ class HitScorer(Scorer):
 
     def accuracy(self, subsets: Subsets) -> np.ndarray:
         """The plain fraction correct."""
-        hits = (
-            self._votes_won(subsets, balanced=False) if self.rule.balanced else self.hits(subsets)
-        )
-        return hits / self.n_scored
+        if self.rule.balanced:
+            return self._votes_won(subsets, balanced=False) / self.n_scored
+        return self.hits(subsets) / self.n_scored
 
     def _votes_won(self, subsets: Subsets, balanced: bool) -> np.ndarray:
         chosen = subsets.settings.get("n_neighbors", np.full(len(subsets), self.rule.n_neighbors))
@@ -169,24 +170,37 @@ class HitScorer(Scorer):
             alike = np.flatnonzero(chosen == n_neighbors)
             for start in range(0, len(alike), step):
                 rows = alike[start : start + step]
-                masks = subsets.features[rows], subsets.instances[rows]
-                won = self._neighbors.vote(*masks, int(n_neighbors))[0] == self._truth
-                hits[rows] = (won * self._weights if balanced else won).sum(axis=1)
+                some = subsets[rows]
+                weights = some.settings.get("weights")
+                votes, _ = self._neighbors.vote(some.features, some.instances, n_neighbors, weights)
+                won = votes == self._truth
+                hits[rows] = (won * self._hit_values if balanced else won).sum(axis=1)
         return hits
 
 
-class LinearScorer(HitScorer):
-    """gain x hits / divisor - per_feature x features - per_instance x rows + offset."""
+class Terms(NamedTuple):
+    """A fitness of gain x hits / divisor - per_feature x columns - per_instance x rows + offset."""
 
-    def __init__(self, rule: NeighborRule, problem: Problem, terms: tuple[float, ...]) -> None:
+    gain: float
+    divisor: float = 1
+    per_feature: float = 0
+    per_instance: float = 0
+    offset: float = 0
+
+
+class LinearScorer(HitScorer):
+    """Scores a subset by the `Terms` of its hits and its size."""
+
+    def __init__(self, rule: NeighborRule, problem: Problem, terms: Terms) -> None:
         super().__init__(rule, problem)
-        self.terms = np.array(terms, float)
+        self._hits_matter = terms.gain > 0
+        self._terms = np.array(terms, float)  # compiled code takes an array sooner than a tuple
 
     def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
         needed = None
-        if floor is not None and floor > -math.inf and self.terms[0]:
-            needed = _hits_needed(self.terms, *subsets.sizes, floor, self.n_scored)
-        return _linear(self.terms, self.hits(subsets, needed), *subsets.sizes)
+        if floor is not None and floor > -math.inf and self._hits_matter:
+            needed = _hits_needed(self._terms, *subsets.sizes, floor, self.n_scored)
+        return _linear(self._terms, self.hits(subsets, needed), *subsets.sizes)
 
 
 class ObjectivesScorer(HitScorer):
