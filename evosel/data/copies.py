@@ -20,13 +20,18 @@ _LEAST_SHARE = 0.03
 _FEWEST_DISTINCT = 20
 # A row repeats by nature if its values are so common that chance would draw it about once.
 _COMMON = 0.9
-# Rows are copies if they repeat this many times as often as their near misses predict.
+# Rows are copies if they repeat this many times as often as their near misses predict, plus this
+# many standard deviations of that count.
 _EXCESS = 4
+_NOISE = 3
 # A near miss in an almost constant column predicts no more twins than this.
 _MOST_TWINS_A_MISS = 3
 # Neighbouring columns are hashed together, so that a wide table has no more bands than this.
 _MOST_BANDS = 48
-_MOST_SAMPLED = 10_000
+# After so many bands, the rows that already differ from all others are not read any further.
+_BANDS_BEFORE_PRUNING = (1, 4, 16)
+# Near misses are counted among at most this many distinct rows.
+_MOST_SAMPLED = 100_000
 
 
 def find_copies(X: Table, y: np.ndarray, ignore: Collection[int] = ()) -> np.ndarray | None:
@@ -67,13 +72,14 @@ def _are_copies(
         return np.zeros_like(is_repeat)
 
     sample = np.random.default_rng(0).permutation(distinct)[:_MOST_SAMPLED]
-    twins = _natural_twins(table.hashes(sample), targets[sample]) * len(distinct) / len(sample)
-    chance = 1 - np.exp(-twins)  # of at least one twin
+    twins = _natural_twins(table.hashes(sample), targets[sample])
+    # The chance of at least one twin, which grows with the rows that the sample left out.
+    chance = (1 - np.exp(-twins)) * len(distinct) / len(sample)
     # A small class may have no near miss by luck, so it is given at least the table's chance.
-    expected = np.maximum(_mean_by_part(chance, labels[sample], len(suspects)), chance.mean())
-    is_repeated = np.isin(distinct, first_equal[is_repeat])
-    observed = _mean_by_part(is_repeated, labels[distinct], len(suspects))
-    is_copied = suspects & (observed > _EXCESS * expected)
+    chance_by_part = np.maximum(_mean_by_part(chance, labels[sample], len(suspects)), chance.mean())
+    expected = chance_by_part * _sum_by_part(np.ones(len(distinct)), labels[distinct])
+    observed = _sum_by_part(np.isin(distinct, first_equal[is_repeat]), labels[distinct])
+    is_copied = suspects & (observed > _EXCESS * expected + _NOISE * np.sqrt(expected))
     return is_repeat & (is_copied[0] | is_copied[1:][labels])
 
 
@@ -82,7 +88,7 @@ class _Bands:
 
     def __init__(self, X: Table, columns: np.ndarray) -> None:
         self._X = X.tocsc() if sparse.issparse(X) else X
-        self.bands = np.array_split(columns, min(len(columns), _MOST_BANDS)) if len(columns) else []
+        self.bands = np.array_split(columns, min(len(columns), _MOST_BANDS))
 
     def hash(self, band: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The hashes of those rows in one band. Only hashes from one call can be compared."""
@@ -124,7 +130,7 @@ def _first_equal_rows(table: _Bands, targets: np.ndarray) -> np.ndarray:
     rows, keys = np.arange(len(targets)), targets
     for count, band in enumerate(table.bands, start=1):
         keys = keys + table.hash(band, rows if len(rows) < len(targets) else None)
-        if count in (1, 4, 16):
+        if count in _BANDS_BEFORE_PRUNING:
             has_twin = pd.Series(keys).duplicated(keep=False).to_numpy()
             rows, keys = rows[has_twin], keys[has_twin]
         if not len(rows):

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from evosel.data.copies import find_copies
 from evosel.data.identifiers import find_identifiers
-from evosel.data.table import Table, as_column, column_names, column_values, is_measurement
+from evosel.data.table import Table, as_column, column_names, column_values, is_measurement, take
 
 # Two groupings that cross, such as customers and products, would join all the rows into one group.
 # So they are not joined if that makes a new group of more than this share of the rows.
@@ -68,6 +68,12 @@ def row_groups(
     # Copies that were given new row numbers are still copies. Two patients' rows are not.
     unique = [column for column, kind in identifiers.items() if kind != "repeating identifier"]
     copies = find_copies(X, y, ignore=unique)
+    if copies is not None:  # a row number that was copied with its row shows only without them
+        originals = take(X, np.unique(copies, return_index=True)[1])
+        for column, kind in find_identifiers(originals, [*keep, *identifiers]).items():
+            if len(identifiers) + 1 < len(names):
+                identifiers[column] = kind
+                notes.append(_identifier_note(names[column], kind, groups_rows=False))
     joined = _joined(codes, copies)
     if copies is not None and joined is not None and (codes is None or joined.max() < codes.max()):
         codes = joined
@@ -76,7 +82,7 @@ def row_groups(
             "rows, so a row is never scored against its copies. To treat them as separate "
             "observations, set prevent_leaks=False in the strategy."
         )
-    return RowGroups(codes, tuple(identifiers), tuple(notes))
+    return RowGroups(codes, tuple(sorted(identifiers)), tuple(notes))
 
 
 def encode_groups(groups: Any, n_rows: int) -> np.ndarray | None:

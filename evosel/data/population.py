@@ -9,6 +9,10 @@ import numpy as np
 
 from evosel.kernels import jit
 
+# Crowding adds less than 1 to a fitness, so it never outweighs a Pareto rank.
+_INNER_CROWDING = 0.8
+_EXTREME_CROWDING = 0.9
+
 
 @dataclass(slots=True)
 class Population:
@@ -32,7 +36,8 @@ class Population:
         if (scored := scores[:, 0] > -np.inf).any():
             points = scores[scored]
             ranks = moocore.pareto_rank(points, maximise=True).astype(np.int64)
-            fitness[scored] = _crowding(points, ranks, np.argsort(points.T, kind="stable")) - ranks
+            orders = np.argsort(points.T, kind="stable")
+            fitness[scored] = _crowding(points, ranks, orders) - ranks
         return cls(genomes, fitness, scores)
 
     @property
@@ -60,28 +65,43 @@ class Population:
         return Population(self.genomes.take(rows, axis=0), self.fitness[rows], objectives)
 
 
-def best_so_far(best: Population | None, genomes: np.ndarray, scores: np.ndarray) -> Any:
+def best_so_far(
+    best: Population | None, genomes: np.ndarray, scores: np.ndarray
+) -> Population | None:
     """The winner, or the Pareto front with the winner first; `best` itself if nothing beat it.
 
     Among equals the genome with fewer bits set wins, and then the earliest found.
     """
     if not len(scores):
         return best
-    if scores.ndim == 1:
-        held, record = (genomes[:0], -np.inf) if best is None else (best.genomes, best.fitness[0])
-        row = _challenger(genomes, scores, held, record)
-        return best if row < 0 else Population(genomes[[row]], scores[[row]])
-    known = 0 if best is None else len(best)
-    points = scores if best is None else np.concatenate((best.scores, scores))
-    on_front = moocore.is_nondominated(points, maximise=True, keep_weakly=True)
-    rows = np.flatnonzero(on_front & (points[:, 0] > -np.inf))
-    rows = rows[np.lexsort(-points[rows].T[::-1])]
-    if len(rows):
-        rows = rows[np.append(True, (points[rows[1:]] != points[rows[:-1]]).any(axis=1))]
-    if not (rows >= known).any():
-        return best
-    genomes = genomes if best is None else np.concatenate((best.genomes, genomes))
-    return Population(genomes[rows], np.zeros(len(rows)), points[rows])
+    if scores.ndim > 1:
+        return _front_so_far(best, genomes, scores)
+    if best is None:
+        row = _better_row(genomes, scores, genomes[:0], -np.inf)
+    else:
+        row = _better_row(genomes, scores, best.genomes, best.fitness[0])
+    return best if row < 0 else Population(genomes[[row]], scores[[row]])
+
+
+def _front_so_far(
+    front: Population | None, genomes: np.ndarray, scores: np.ndarray
+) -> Population | None:
+    n_known = 0
+    if front is not None:
+        n_known = len(front)
+        scores = np.concatenate((front.scores, scores))
+    on_front = moocore.is_nondominated(scores, maximise=True, keep_weakly=True)
+    rows = np.flatnonzero(on_front & (scores[:, 0] > -np.inf))
+    if not len(rows):
+        return front
+    rows = rows[np.lexsort(-scores[rows].T[::-1])]  # by the first objective, then the second...
+    differs_from_previous = (scores[rows[1:]] != scores[rows[:-1]]).any(axis=1)
+    rows = rows[np.append(True, differs_from_previous)]
+    if rows.max() < n_known:
+        return front
+    if front is not None:
+        genomes = np.concatenate((front.genomes, genomes))
+    return Population(genomes[rows], np.zeros(len(rows)), scores[rows])
 
 
 def best_of_each_size(
@@ -102,13 +122,13 @@ def best_of_each_size(
 
 
 @jit
-def _challenger(genomes: np.ndarray, scores: np.ndarray, held: np.ndarray, record: float) -> int:
-    """The row that takes the record from the genome in `held`, if any; else -1."""
+def _better_row(genomes: np.ndarray, scores: np.ndarray, best: np.ndarray, record: float) -> int:
+    """The best row that beats the genome in `best`, whose score is `record`; -1 if none does."""
     winner, fewest = -1, -1
     for row in range(len(scores)):
         if scores[row] >= record and scores[row] > -np.inf:
-            if fewest < 0 and len(held):
-                fewest = _bits_set(held, 0)
+            if fewest < 0 and len(best):
+                fewest = _bits_set(best, 0)
             size = _bits_set(genomes, row)
             if scores[row] > record or size < fewest:
                 winner, record, fewest = row, scores[row], size
@@ -125,7 +145,7 @@ def _bits_set(genomes: np.ndarray, row: int) -> int:
 
 @jit
 def _crowding(points: np.ndarray, ranks: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """Crowding distances within each rank, mapped to [0, 1): 0.9 for a front's extremes."""
+    """Crowding distances within each rank, mapped to [0, 1). A front's extremes get the most."""
     count, n_objectives = points.shape
     crowding = np.zeros(count)
     previous = np.empty(count, np.int64)  # by rank: the last point met
@@ -149,5 +169,5 @@ def _crowding(points: np.ndarray, ranks: np.ndarray, orders: np.ndarray) -> np.n
             if last >= 0:
                 crowding[last] = np.inf
     for point in range(count):
-        crowding[point] = min(0.8 * crowding[point] / n_objectives, 0.9)
+        crowding[point] = min(_INNER_CROWDING * crowding[point] / n_objectives, _EXTREME_CROWDING)
     return crowding

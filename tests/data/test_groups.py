@@ -63,6 +63,11 @@ def test_a_block_of_rows_at_their_floor_is_not_taken_for_copies():
     assert row_groups(X, y).codes is None
 
 
+def test_natural_twins_are_recognised_from_a_sample_of_a_tall_table(monkeypatch):
+    monkeypatch.setattr("evosel.data.copies._MOST_SAMPLED", 1000)
+    assert row_groups(*answers(30_000, 15, 2, seed=0)).codes is None
+
+
 def test_a_stray_copy_changes_nothing():
     X, y = measurements()
     X[1], y[1] = X[0], y[0]
@@ -74,6 +79,12 @@ def test_copies_with_new_row_numbers_are_still_copies():
     found = row_groups(np.column_stack((np.tile(X, (2, 1)), np.arange(240))), np.tile(y, 2))
     assert found.identifiers == (5,)
     assert same_grouping(found.codes, np.arange(240) % 120)
+
+
+def test_a_row_number_that_was_copied_with_its_row_is_still_one():
+    X, y = measurements()
+    X = np.column_stack((X, np.arange(120)))
+    assert row_groups(np.tile(X, (2, 1)), np.tile(y, 2)).identifiers == (5,)
 
 
 def test_copies_join_the_users_groups_unless_that_leaves_too_few():

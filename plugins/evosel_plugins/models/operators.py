@@ -118,7 +118,8 @@ def _explained(problem: Problem) -> np.ndarray:
         return np.zeros(problem.n_features)
     totals = X.sum(axis=0)
     if labels is None:
-        explained = (X.T @ (y - y.mean())) ** 2
+        centred = (y - y.mean(axis=0)).reshape(m, -1)  # a column for each target
+        explained = (X.T @ centred) ** 2 @ (1 / np.maximum(centred.var(axis=0), 1e-300))
     else:
         members = sparse.csr_array((np.bincount(labels)[labels] ** -0.5, (labels, np.arange(m))))
         explained = ((members @ X) ** 2).sum(axis=0) - totals**2 / m
