@@ -1,10 +1,11 @@
 """Refuse a job that cannot fit in memory, before it starts."""
 
-import os
 import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import psutil
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -12,14 +13,11 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 @cache
 def memory_limit() -> float:
     """The most bytes this process can have: the least of the machine's, container's and its own."""
-    if sys.platform == "win32":
-        return float("inf")
-    import resource
+    limits = [psutil.virtual_memory().total]
+    if sys.platform != "win32":
+        import resource
 
-    limits = [
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        resource.getrlimit(resource.RLIMIT_AS)[0],
-    ]
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))

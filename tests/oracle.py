@@ -5,8 +5,8 @@ import numpy as np
 
 def directions(X):
     """Rows of unit length, to 40 binary places, and a last column that marks the rows of zeros."""
-    largest = np.abs(X).max(axis=1, initial=0, keepdims=True)
-    X = np.c_[X / np.where(largest > 0, largest, 1), largest == 0]
+    X = np.where((X * X).sum(axis=1, keepdims=True) < 1e-200, 2.0**600, 1) * X
+    X = np.c_[X, ~X.any(axis=1)]
     lengths = np.sqrt(np.cumsum(X * X, axis=1)[:, -1:])
     return np.rint(X * (2.0**40 / lengths)) / 2.0**40
 

@@ -11,10 +11,12 @@ from scipy import sparse
 
 from evosel.data.curves import Curves, apply_curves, fit_curves
 from evosel.data.table import Table, column_names, take
+from evosel.memory import check_memory
 
 SCALINGS = ("robust", "minmax", "standard", None)
 MAX_DENSE_CELLS = 2**27
 
+_BYTES_PER_CELL = 12  # the values as float64, and their float32 copy in the kernels
 _BLOCK_CELLS = 2**20
 _LARGEST = 1e150  # its square is still finite
 _NO_LEVELS = pd.Index([], dtype=object)
@@ -58,7 +60,7 @@ class Space:
     @classmethod
     def fit(cls, X: Table, scaling: str | None) -> tuple["Space", np.ndarray]:
         """The space of the training table `X`, and `X` in it."""
-        _refuse_large_sparse(X)
+        _refuse_oversize(X)
         space = cls._unscaled(X, gaps_are_a_level=scaling == "robust")
         values = space._read(X)
         # A column of gaps could turn out to hold anything, so it has no levels and is not read.
@@ -101,7 +103,7 @@ class Space:
 
     def transform(self, X: Table) -> np.ndarray:
         """New rows in this space. A level unseen in training gets -1, which equals no other."""
-        _refuse_large_sparse(X)
+        _refuse_oversize(X)
         return self._scale(self._read(X))
 
     def knowing_only(self, X: Table) -> "Space":
@@ -337,13 +339,15 @@ def _floats(X: Table) -> np.ndarray:
     return np.array(X, dtype=np.float64, order="C")
 
 
-def _refuse_large_sparse(X: Table) -> None:
-    if X.shape[0] * X.shape[1] <= MAX_DENSE_CELLS:
-        return
-    if sparse.issparse(X) or hasattr(X, "sparse"):  # a DataFrame of sparse columns has that
+def _refuse_oversize(X: Table) -> None:
+    n_cells = X.shape[0] * X.shape[1]
+    is_sparse = sparse.issparse(X) or hasattr(X, "sparse")  # a frame of sparse columns has that
+    if is_sparse and n_cells > MAX_DENSE_CELLS:
         raise ValueError(
             f"nearest-neighbour search needs a dense table, and this sparse one has "
             f"{X.shape[0]:,} x {X.shape[1]:,} cells, over the limit of {MAX_DENSE_CELLS:,}. "
             "Select for a model that takes sparse input, with FeatureSelector(estimator=...), "
             "or cut the columns first, with SelectKBest or TruncatedSVD"
         )
+    what = f"nearest-neighbour search on {X.shape[0]:,} x {X.shape[1]:,} cells"
+    check_memory(_BYTES_PER_CELL * n_cells, what, "select from a sample of the rows or columns")

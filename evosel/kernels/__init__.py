@@ -4,19 +4,16 @@ from evosel.kernels.bits import count_bits, draw_seed, flip_bits, uniform
 from evosel.kernels.compiler import jit
 from evosel.kernels.metrics import METRICS
 from evosel.kernels.neighbors import Neighbors, count_correct
-from evosel.kernels.ranking import Ranking
-from evosel.kernels.repair import repair_features, repair_instances
+from evosel.kernels.ranking import SortedNeighbors
 
 __all__ = [
     "METRICS",
     "Neighbors",
-    "Ranking",
+    "SortedNeighbors",
     "count_bits",
     "count_correct",
     "draw_seed",
     "flip_bits",
     "jit",
-    "repair_features",
-    "repair_instances",
     "uniform",
 ]

@@ -7,18 +7,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from evosel.kernels.compiler import jit
 from evosel.kernels.points import Floats, Integers, Mask, Words, read_only
+from evosel.memory import check_memory
 
 LARGEST = 1e150  # beyond it, a sum of squared differences can overflow
 
 
 def as_numbers(values: ArrayLike, name: str) -> Floats:
+    advice = f"{name} must be a dense table of real numbers"
     try:
         array = np.asarray(values)
-        if array.dtype.kind not in "biufO":
-            raise TypeError(f"its type is {array.dtype}")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{advice}: {error}") from error
+    if array.dtype.kind not in "biufO":
+        raise ValueError(f"{advice}: its type is {array.dtype}")
+    if array.dtype != np.float64 or not array.flags.c_contiguous:
+        check_memory(8 * array.size, f"a float64 copy of {name}", "use fewer rows or columns")
+    try:
         array = np.asarray(array, np.float64, order="C")
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a dense table of real numbers: {error}") from error
+        raise ValueError(f"{advice}: {error}") from error
     if array.ndim != 2:
         raise ValueError(f"{name} must have two dimensions, but its shape is {array.shape}")
     return array
@@ -112,6 +119,13 @@ def checked_mask(masks: ArrayLike, width: int, name: str) -> Mask:
     if array.ndim != 2 or array.shape[1] != width:
         raise ValueError(f"{name} must have the shape (subsets, {width}), not {array.shape}")
     return array
+
+
+def checked_needed(needed: ArrayLike, n_subsets: int) -> Integers:
+    array = np.asarray(needed)
+    if array.shape != (n_subsets,) or array.dtype.kind not in "iu":
+        raise ValueError(f"needed must be {n_subsets} integers, one for each subset")
+    return array.astype(np.int64)
 
 
 def checked_weights(weights: ArrayLike, features: Mask, bounds: Floats) -> Floats:

@@ -1,20 +1,28 @@
 """The one way that evosel and its plugins compile a function."""
 
-import hashlib
+import importlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, overload
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.dispatcher import Dispatcher
+from numba.extending import is_jitted
+
+from evosel.kernels.cache import CacheFiles
+
+try:
+    internals: Any = importlib.import_module("evosel.kernels.numba_internals")
+except Exception:  # another numba, whose private names have changed in whatever way
+    internals = None
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_KERNEL_FILES = frozenset(Path(__file__).parent.rglob("*.py"))
+_COMPILED_TYPE = type(numba.njit(lambda: None))
 
 
 @overload
@@ -24,40 +32,39 @@ def jit(**options: Any) -> Callable[[Function], Function]: ...
 def jit(function: Any = None, /, **options: Any) -> Any:
     """Compile a function with numba on its first call: serial, free of the GIL, cached on disk.
 
-    Write `@jit`, or `@jit(fastmath=True)` to pass on options of `numba.njit`. Division by zero
-    follows NumPy, and indices are not checked.
+    Write `@jit`, or `@jit(boundscheck=True)` to pass on options of `numba.njit`. Division by zero
+    follows NumPy, and indices are not checked. Avoid `fastmath`, under which a seed's result can
+    depend on the processor.
 
-    The cache lives beside the source or, in a read-only install, in the user's cache folder.
-    Where neither can be written, each process compiles afresh. It is dropped when the function's
-    file changes, or that of a compiled helper which its module imports.
+    The cache is the folder that `NUMBA_CACHE_DIR` names. Without that variable it is beside the
+    source or, in a read-only install, in the user's cache folder. Where it cannot be written or is
+    damaged, the function is compiled afresh. It is also compiled afresh when its file changes, or
+    the file of a compiled helper that its module imports. A function that uses variables of an
+    enclosing function is not cached.
     """
     if function is None:
         return partial(jit, **options)
-    compiled: Any = numba.njit(**(_OPTIONS | options))(function)
-    if compiled is not function:  # not so under NUMBA_DISABLE_JIT
-        with suppress(RuntimeError, OSError):  # no folder to write to, or no source file
-            disk = FunctionCache(function)
-            # numba stamps only the function's own file, though helpers are compiled into it.
-            sources = _sources(function.__globals__, set(Path(__file__).parent.glob("*.py")))
-            index = disk._cache_file
-            index._source_stamp = (index._source_stamp, sorted(map(_digest, sources)))
-            compiled._cache = disk
+    compiled = numba.njit(**(_OPTIONS | options))(function)
+    if internals is not None and is_jitted(compiled) and function.__closure__ is None:
+        own_file = Path(function.__code__.co_filename)
+        # The kernels share constants, tuples and vector operations, which no search would find.
+        sources = _KERNEL_FILES
+        if own_file not in sources:
+            sources = frozenset(_add_helpers(function.__globals__, {own_file, Path(__file__)}))
+        with suppress(OSError):  # it has no source file
+            files = CacheFiles(function, sources, internals.USER_CACHE_FOLDER)
+            internals.use_cache(compiled, files)
     return compiled
 
 
-def _sources(namespace: dict[str, Any], found: set[Path]) -> set[Path]:
+def _add_helpers(namespace: dict[str, Any], found: set[Path]) -> set[Path]:
     """Add to `found` the files of the compiled functions that a module can reach."""
     for value in list(namespace.values()):
         members = list(vars(value).values()) if type(value) is ModuleType else [value]
         for member in members:
-            if issubclass(type(member), Dispatcher):
+            if type(member) is _COMPILED_TYPE and hasattr(member, "py_func"):
                 path = Path(member.py_func.__code__.co_filename)
                 if path not in found and path.is_file():
                     found.add(path)
-                    _sources(member.py_func.__globals__, found)
+                    _add_helpers(member.py_func.__globals__, found)
     return found
-
-
-@cache
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

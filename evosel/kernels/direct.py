@@ -6,7 +6,7 @@ lanes, so the compiler can vectorise them while each sum still follows the colum
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,12 +29,12 @@ from evosel.kernels.points import (
 )
 
 SLOWDOWN = 8  # how many times longer a term takes here than on the screen
-_TILE = 64  # queries
+_TILE = 128  # queries
 _COLUMNS_AT_ONCE = 4
 _MOST_DISTANCES = 2**22  # held at once in float64
 
 
-class _Table(NamedTuple):
+class _Job(NamedTuple):
     rows: Rows
     queries: Rows
     nominal: Mask
@@ -61,9 +61,9 @@ class DirectSearch:
 
     def __init__(self, points: Points, metric: str, check_time: CheckTime) -> None:
         self.points, self.check_time = points, check_time
-        self._table = _Table(
-            rows=Rows(*map(read_only, points.rows)),
-            queries=Rows(*map(read_only, points.queries)),
+        self._job = _Job(
+            rows=points.rows.read_only(),
+            queries=points.queries.read_only(),
             nominal=read_only(points.nominal),
             cosine=metric == "cosine",
             manhattan=metric == "manhattan",
@@ -76,15 +76,15 @@ class DirectSearch:
         hits, no_margins = np.zeros(len(features), np.int64), np.empty((0, 2, 0))
         needed = np.zeros_like(hits) if needed is None else needed
         for part, batch, start, stop in self._pieces(features, instances, weights):
-            _compare_sides(self._table, *batch, start, stop, needed[part], hits[part], no_margins)
+            _compare_sides(self._job, *batch, start, stop, needed[part], hits[part], no_margins)
         return np.where(hits < needed, -1, hits)
 
     def margins(self, features: Mask, instances: Mask) -> Floats:
         out = np.full((len(features), 2, self.points.shape[2]), np.inf)
         needed, hits = np.zeros((2, len(features)), np.int64)
         for part, batch, start, stop in self._pieces(features, instances, None):
-            _compare_sides(self._table, *batch, start, stop, needed[part], hits[part], out[part])
-        return out * out if self._table.manhattan else out
+            _compare_sides(self._job, *batch, start, stop, needed[part], hits[part], out[part])
+        return out * out if self._job.manhattan else out
 
     def vote(
         self, features: Mask, instances: Mask, k: int, weights: Floats | None, tally: Integers
@@ -93,7 +93,7 @@ class DirectSearch:
         tied = np.zeros(len(features), bool)
         votes = np.empty((_TILE, int(self.points.rows.labels.max()) + 1), np.int64)
         for part, batch, start, stop in self._pieces(features, instances, weights):
-            _vote(self._table, *batch, start, stop, k, votes, winners[part], tied[part], tally)
+            _vote(self._job, *batch, start, stop, k, votes, winners[part], tied[part], tally)
         return winners, tied
 
     def distances(self, features: Mask, rows: Integers) -> NDArray[np.float32]:
@@ -103,22 +103,23 @@ class DirectSearch:
         size = min(ranges(q, terms)[0][1], _MOST_DISTANCES // (len(rows) + 1)) + 1
         for start in paced(range(0, q, size), self.check_time):
             exact = self.exact(features, rows, start, min(start + size, q))
-            out[:, start : start + size] = exact * exact if self._table.manhattan else exact
+            out[:, start : start + size] = exact * exact if self._job.manhattan else exact
         return out
 
     def exact(self, features: Mask, rows: Integers, start: int, stop: int) -> Floats:
         """The sums that order the rows, (rows, queries `start` to `stop`); infinite if barred."""
         out, weights = np.empty((len(rows), stop - start)), read_only(np.ones(len(features)))
-        _fill_exact(self._table, read_only(features), weights, rows, start, out)
+        _fill_exact(self._job, read_only(features), weights, rows, start, out)
         return out
 
     def _pieces(
         self, features: Mask, instances: Mask, weights: Floats | None
-    ) -> Iterator[tuple[slice, list[np.ndarray], int, int]]:
+    ) -> Iterator[tuple[slice, tuple[Mask, Mask, Floats], int, int]]:
         cut = pieces(self.points, features, instances, SLOWDOWN)
         for part, start, stop in paced(cut, self.check_time):
             some = np.ones(features[part].shape) if weights is None else weights[part]
-            yield part, [read_only(x) for x in (features[part], instances[part], some)], start, stop
+            batch = read_only(features[part]), read_only(instances[part]), read_only(some)
+            yield part, batch, start, stop
 
 
 @jit
@@ -131,31 +132,31 @@ def _indices(mask: Mask) -> Integers:
 
 
 @jit
-def _prepare(table: _Table, features: Mask, weights: Floats, rows: Integers) -> _Subset:
-    columns = Columns(_indices(features), weights, table.nominal, table.cosine)
-    width = len(columns.indices) + table.cosine
+def _prepare(job: _Job, features: Mask, weights: Floats, rows: Integers) -> _Subset:
+    columns = Columns(_indices(features), weights, job.nominal, job.cosine)
+    width = len(columns.indices) + job.cosine
     width += -width % _COLUMNS_AT_ONCE
     points, queries = np.zeros((len(rows), width)), np.zeros((_TILE, width))
-    transform(table.rows.values, rows, columns, points)
+    transform(job.rows.values, rows, columns, points)
     caps = np.empty(width)
     for i in range(width):
-        is_nominal = i < len(columns.indices) and table.nominal[columns.indices[i]]
+        is_nominal = i < len(columns.indices) and job.nominal[columns.indices[i]]
         caps[i] = weights[columns.indices[i]] if is_nominal else math.inf
     labels, groups = np.empty(_TILE, np.int32), np.empty(_TILE, np.int32)
     return _Subset(columns, rows, points, caps, queries, np.zeros((width, _TILE)), labels, groups)
 
 
 @jit
-def _load_tile(table: _Table, subset: _Subset, first: int, stop: int) -> int:
+def _load_tile(job: _Job, subset: _Subset, first: int, stop: int) -> int:
     """Fill the tile with the queries from `first`, short of `stop`, and return how many."""
     count = min(_TILE, stop - first)
     indices = np.empty(count, np.int64)
     for lane in range(_TILE):
         query = first + min(lane, count - 1)
         indices[query - first] = query
-        subset.labels[lane] = table.queries.labels[query]
-        subset.groups[lane] = table.queries.groups[query]
-    transform(table.queries.values, indices, subset.columns, subset.queries)
+        subset.labels[lane] = job.queries.labels[query]
+        subset.groups[lane] = job.queries.groups[query]
+    transform(job.queries.values, indices, subset.columns, subset.queries)
     for i in range(len(subset.tile)):
         for lane in range(count):
             subset.tile[i, lane] = subset.queries[lane, i]
@@ -170,12 +171,12 @@ def _term(query: float, row: float, cap: float, manhattan: bool) -> float:
 
 
 @jit
-def _measure(table: _Table, subset: _Subset, first: int, out: Floats) -> int:
+def _measure(job: _Job, subset: _Subset, first: int, out: Floats) -> int:
     """Fill `out` with the sums from the kept rows at `first` on to the tile; return how many."""
-    tile, points, caps, manhattan = subset.tile, subset.points, subset.caps, table.manhattan
+    tile, points, caps, manhattan = subset.tile, subset.points, subset.caps, job.manhattan
     count, n_lanes = min(len(out), len(points) - first), tile.shape[1]
     for slot in range(count):
-        row, group = first + slot, table.rows.groups[subset.rows[first + slot]]
+        row, group = first + slot, job.rows.groups[subset.rows[first + slot]]
         for lane in range(n_lanes):
             out[slot, lane] = math.inf if subset.groups[lane] == group else 0.0
         for i in range(0, len(tile), _COLUMNS_AT_ONCE):
@@ -196,20 +197,20 @@ def _measure(table: _Table, subset: _Subset, first: int, out: Floats) -> int:
 
 @jit
 def _fill_exact(
-    table: _Table, features: Mask, weights: Floats, rows: Integers, start: int, out: Floats
+    job: _Job, features: Mask, weights: Floats, rows: Integers, start: int, out: Floats
 ) -> None:
-    subset, sums = _prepare(table, features, weights, rows), np.zeros((_TILE, _TILE))
+    subset, sums = _prepare(job, features, weights, rows), np.zeros((_TILE, _TILE))
     for done in range(0, out.shape[1], _TILE):
-        n_queries = _load_tile(table, subset, start + done, start + out.shape[1])
+        n_queries = _load_tile(job, subset, start + done, start + out.shape[1])
         for block in range(0, len(rows), _TILE):
-            for slot in range(_measure(table, subset, block, sums)):
+            for slot in range(_measure(job, subset, block, sums)):
                 for lane in range(n_queries):
                     out[block + slot, done + lane] = sums[slot, lane]
 
 
 @jit
 def _compare_sides(
-    table: _Table,
+    job: _Job,
     features: Mask,
     instances: Mask,
     weights: Floats,
@@ -226,18 +227,18 @@ def _compare_sides(
     sums, best = np.zeros((_TILE, _TILE)), np.zeros((3, _TILE))
     friend, enemy, is_hit = best[0], best[1], best[2]
     for index in range(len(features)):
-        subset = _prepare(table, features[index], weights[index], _indices(instances[index]))
+        subset = _prepare(job, features[index], weights[index], _indices(instances[index]))
         if len(subset.columns.indices) == 0:
             continue
         for first in range(start, stop, _TILE):
-            if hits[index] + len(table.queries.labels) - first < needed[index]:
+            if hits[index] + len(job.queries.labels) - first < needed[index]:
                 break
-            n_queries = _load_tile(table, subset, first, stop)
+            n_queries = _load_tile(job, subset, first, stop)
             for lane in range(_TILE):
                 friend[lane], enemy[lane], is_hit[lane] = math.inf, math.inf, 0
             for block in range(0, len(subset.rows), _TILE):
-                for slot in range(_measure(table, subset, block, sums)):
-                    label = table.rows.labels[subset.rows[block + slot]]
+                for slot in range(_measure(job, subset, block, sums)):
+                    label = job.rows.labels[subset.rows[block + slot]]
                     for lane in range(len(friend)):
                         distance, same = sums[slot, lane], subset.labels[lane] == label
                         to_friend, to_enemy = friend[lane], enemy[lane]
@@ -254,7 +255,7 @@ def _compare_sides(
 
 @jit
 def _vote(
-    table: _Table,
+    job: _Job,
     features: Mask,
     instances: Mask,
     weights: Floats,
@@ -271,16 +272,17 @@ def _vote(
     `winners` starts at -1 and `tied` false. `votes`, (_TILE, classes), is working space.
     """
     least = np.zeros((k + 1, _TILE))
+    first_row: Any = np.int64(0)  # for a plain 0, numba would compile `_measure` once more
     for index in range(len(features)):
-        subset = _prepare(table, features[index], weights[index], _indices(instances[index]))
+        subset = _prepare(job, features[index], weights[index], _indices(instances[index]))
         if len(subset.columns.indices) == 0:
             continue
         sums = np.zeros((len(subset.rows), _TILE))
         for first in range(start, stop, _TILE):
-            n_queries = _load_tile(table, subset, first, stop)
-            _measure(table, subset, np.int64(0), sums)
+            n_queries = _load_tile(job, subset, first, stop)
+            _measure(job, subset, first_row, sums)
             _find_least(sums, least)
-            tied[index] |= _count_votes(table, subset, sums, least[:k], n_queries, votes)
+            tied[index] |= _count_votes(job, subset, sums, least[:k], n_queries, votes)
             for lane in range(n_queries):
                 most = 0
                 for label in range(votes.shape[1]):
@@ -313,7 +315,7 @@ def _find_least(sums: Floats, least: Floats) -> None:
 
 @jit
 def _count_votes(
-    table: _Table, subset: _Subset, sums: Floats, least: Floats, n_queries: int, votes: Integers
+    job: _Job, subset: _Subset, sums: Floats, least: Floats, n_queries: int, votes: Integers
 ) -> bool:
     """Count each lane's votes. Returns whether rows of unlike classes tie for some last vote."""
     k, last = len(least), least[-1]
@@ -325,8 +327,8 @@ def _count_votes(
         length = 0.0
         for i in range(len(subset.tile)):
             if subset.caps[i] == math.inf:
-                length += _term(subset.tile[i, lane], 0.0, math.inf, table.manhattan)
-        margin[lane] = table.column_error * (len(subset.tile) + 4) * (3 * length + 2 * last[lane])
+                length += _term(subset.tile[i, lane], 0.0, math.inf, job.manhattan)
+        margin[lane] = job.column_error * (len(subset.tile) + 4) * (3 * length + 2 * last[lane])
         reach[lane] = last[lane] + margin[lane]
         spare[lane], n_in_reach[lane], edge_label[lane] = 0, 0, none
         for rank in range(k):  # the votes left for rows exactly as far as the k-th
@@ -339,7 +341,7 @@ def _count_votes(
             n_near += sums[slot, lane] <= reach[lane]
         if n_near == 0:
             continue
-        label = table.rows.labels[subset.rows[slot]]
+        label = job.rows.labels[subset.rows[slot]]
         for lane in range(n_queries):
             distance = sums[slot, lane]
             if distance > reach[lane] or distance == math.inf:

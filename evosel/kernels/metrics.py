@@ -17,6 +17,8 @@ METRICS = ("euclidean", "cosine", "manhattan")
 COSINE_GRID = 2.0**-40
 # The relative error that one column may add to a distance, in any float64 implementation.
 FLOAT_ERROR = 2.0**-51
+# A row whose squares sum to less than _TINY is magnified first, so that none of them vanishes.
+_TINY, _MAGNIFIER = 1e-200, 2.0**600
 
 
 class Columns(NamedTuple):
@@ -41,29 +43,31 @@ def transform(values: Floats, rows: Integers, columns: Columns, out: Floats) -> 
     Under cosine each row's numeric part is made one unit long. A row of zeros has no direction,
     so it gets a 1 in an extra last column, which puts it at a right angle to all other rows.
     """
-    indices, weights, nominal, cosine = columns
-    width = len(indices)
+    indices, width = columns.indices, len(columns.indices)
+    factors, numeric = np.empty(width), np.empty(width)
+    for i in range(width):
+        is_nominal = columns.nominal[indices[i]]
+        factors[i] = columns.weights[indices[i]] * (2 if is_nominal else 1)
+        numeric[i] = 0 if is_nominal else 1
     for slot in range(len(rows)):
-        largest = 0.0
+        row, squares = rows[slot], 0.0
         for i in range(width):
-            value = values[rows[slot], indices[i]] * weights[indices[i]]
-            if nominal[indices[i]]:
-                value *= 2
-            elif abs(value) > largest:
-                largest = abs(value)
-            out[slot, i] = value
-        if cosine:
-            out[slot, width] = largest == 0
-        if cosine and largest > 0:
+            out[slot, i] = value = values[row, np.uint64(indices[i])] * factors[i]
+            squares += value * value * numeric[i]
+        if not columns.cosine:
+            continue
+        if squares < _TINY:
             squares = 0.0
             for i in range(width):
-                if not nominal[indices[i]]:
-                    out[slot, i] /= largest  # so that no square overflows or vanishes
+                if numeric[i]:
+                    out[slot, i] *= _MAGNIFIER
                     squares += out[slot, i] * out[slot, i]
-            factor = 1 / COSINE_GRID / math.sqrt(squares)
+        out[slot, width] = 1 if squares == 0 else 0
+        if squares > 0:
+            to_grid = 1 / COSINE_GRID / math.sqrt(squares)
             for i in range(width):
-                if not nominal[indices[i]]:
-                    out[slot, i] = np.rint(out[slot, i] * factor) * COSINE_GRID
+                value = out[slot, i]
+                out[slot, i] = np.rint(value * to_grid) * COSINE_GRID if numeric[i] else value
 
 
 def as_euclidean(points: Points, columns: Columns) -> Points:

@@ -1,25 +1,34 @@
 """`Neighbors`, which checks its arguments and passes them on to a search."""
 
-from functools import cached_property
-from typing import Any
+import warnings
+from collections.abc import Callable
+from functools import cache, cached_property
+from importlib.metadata import version
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evosel.kernels._vectors.steps import CannotCompileError
 from evosel.kernels.checks import (
     as_numbers,
     checked_indices,
     checked_labels,
     checked_mask,
+    checked_needed,
     checked_values,
     checked_weights,
     codes,
     joint_bounds,
 )
+from evosel.kernels.direct import DirectSearch
 from evosel.kernels.metrics import METRICS
 from evosel.kernels.points import NO_GROUP, CheckTime, Floats, Integers, Mask, Points, Rows
-from evosel.kernels.ranking import Ranking
+from evosel.kernels.ranking import SortedNeighbors
 from evosel.kernels.routes import Router
+from evosel.memory import check_memory
+
+Answer = TypeVar("Answer")
 
 _MOST_LEVELS = 2**24  # float32 tells no more codes apart
 
@@ -110,13 +119,9 @@ class Neighbors:
         With `needed` (k,), a subset gets -1 exactly when its count is below that. Such subsets
         are dropped as soon as that is certain, which saves most of their time. `weights` is (k, n).
         """
-        features, instances, weights = self._checked_batch(features, instances, weights)
-        if needed is not None:
-            needed = np.asarray(needed)
-            if needed.shape != (len(features),) or needed.dtype.kind not in "iu":
-                raise ValueError(f"needed must be {len(features)} integers, one for each subset")
-            needed = needed.astype(np.int64)
-        return self._search.count(features, instances, needed, weights)
+        masks, factors = self._checked_batch(features, instances, weights)
+        least = None if needed is None else checked_needed(needed, len(masks[0]))
+        return self._ask(lambda search: search.count(*masks, least, factors))
 
     def vote(
         self,
@@ -158,8 +163,8 @@ class Neighbors:
         They are squared under every metric, and infinite where there is no such row. Each of the
         two is off by at most 0.1% of the larger finite one, and typically a thousand times less.
         """
-        features, instances, _ = self._checked_batch(features, instances, None)
-        both = self._search.margins(features, instances)
+        masks, _ = self._checked_batch(features, instances, None)
+        both = self._ask(lambda search: search.margins(*masks))
         return both[:, 0], both[:, 1]
 
     def distances(self, features: ArrayLike, rows: ArrayLike) -> NDArray[np.float32]:
@@ -170,23 +175,33 @@ class Neighbors:
         itself plus the query's squared distance from the middle of the table, so the values should
         be scaled alike.
         """
-        rows = checked_indices(rows, self._points.shape[0], "rows")
-        return self._search.distances(self._checked_columns(features), rows)
+        mask = self._checked_columns(features)
+        indices = checked_indices(rows, self._points.shape[0], "rows")
+        size = 4 * len(indices) * self._points.shape[2]
+        check_memory(size, "the matrix of distances", "ask for fewer rows at a time")
+        return self._ask(lambda search: search.distances(mask, indices))
 
-    def ranked(self, features: ArrayLike) -> Ranking:
+    def ranked(self, features: ArrayLike) -> SortedNeighbors:
         """Sort every query's neighbours over one mask of columns (n,), at 2 bytes a pair.
 
         The result's `count(instances)` then takes a time that does not grow with the columns.
         """
-        return Ranking(self._search.direct, self._checked_columns(features))
+        return SortedNeighbors(self._router.direct, self._checked_columns(features))
 
     def __getstate__(self) -> dict[str, Any]:
         # What a search has prepared is quicker to make again than to send.
-        return {name: value for name, value in vars(self).items() if name != "_search"}
+        return {name: value for name, value in vars(self).items() if name != "_router"}
 
     @cached_property
-    def _search(self) -> Router:
+    def _router(self) -> Router:
         return Router(self._points, self._metric, self._check_time)
+
+    def _ask(self, question: Callable[[Router | DirectSearch], Answer]) -> Answer:
+        try:
+            return question(self._router)
+        except CannotCompileError as error:
+            _warn_of_slow_search(str(error))
+            return question(self._router.direct)
 
     def _vote(
         self,
@@ -196,19 +211,19 @@ class Neighbors:
         weights: ArrayLike | None,
         tally: Integers,
     ) -> tuple[Integers, Mask]:
-        features, instances, weights = self._checked_batch(features, instances, weights)
+        masks, factors = self._checked_batch(features, instances, weights)
         if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
             raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}")
         k = min(int(n_neighbors), self._points.shape[0])
-        return self._search.vote(features, instances, k, weights, tally)
+        return self._ask(lambda search: search.vote(*masks, k, factors, tally))
 
     def _checked_columns(self, features: ArrayLike) -> Mask:
         return checked_mask(np.asarray(features)[None], self._points.shape[1], "features")[0]
 
     def _checked_batch(
         self, features: ArrayLike, instances: ArrayLike, weights: ArrayLike | None
-    ) -> tuple[Mask, Mask, Floats | None]:
-        m, n, _ = self._points.shape
+    ) -> tuple[tuple[Mask, Mask], Floats | None]:
+        m, n = self._points.rows.values.shape
         features = checked_mask(features, n, "features")
         instances = checked_mask(instances, m, "instances")
         if len(features) != len(instances):
@@ -216,8 +231,19 @@ class Neighbors:
                 f"features has {len(features)} subsets, but instances has {len(instances)}"
             )
         if weights is None:
-            return features, instances, None
-        return features, instances, checked_weights(weights, features, self._points.bounds)
+            return (features, instances), None
+        return (features, instances), checked_weights(weights, features, self._points.bounds)
+
+
+@cache
+def _warn_of_slow_search(cause: str) -> None:
+    warnings.warn(
+        f"numba {version('numba')} with llvmlite {version('llvmlite')} cannot compile evosel's "
+        f"fast neighbour search ({cause}), so a slower one is used; `pip check` shows whether "
+        "these versions are supported",
+        RuntimeWarning,
+        stacklevel=2,
+    )
 
 
 def _checked_queries(values: ArrayLike, labels: ArrayLike | None, n: int) -> tuple[Rows, Floats]:

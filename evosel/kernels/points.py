@@ -1,4 +1,4 @@
-"""The checked table that every search reads, and the ways to cut a long job on it into pieces."""
+"""The checked table that every search reads, and the cutting of a long job into pieces."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -24,6 +24,9 @@ class Rows(NamedTuple):
     values: Floats
     labels: Words
     groups: Words  # a query never has a row of its own group as a neighbour
+
+    def read_only(self) -> "Rows":
+        return Rows(read_only(self.values), read_only(self.labels), read_only(self.groups))
 
     def take(self, indices: Integers) -> "Rows":
         return Rows(self.values[indices], self.labels[indices], self.groups[indices])
@@ -70,9 +73,10 @@ def ranges(length: int, terms_each: int, multiple: int = QUERY_MULTIPLE) -> list
     return [(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
 
 
-def fits_one_piece(points: Points, n_subsets: int) -> bool:
+def subsets_per_piece(points: Points, slowdown: int = 1) -> int:
+    """How many subsets surely fit in one piece, which is 0 on a large table."""
     m, n, q = points.shape
-    return n_subsets * m * q * (n + PAIR_TERMS) <= TERMS_PER_PIECE
+    return TERMS_PER_PIECE // (slowdown * m * max(q, 1) * (n + PAIR_TERMS))
 
 
 def pieces(
@@ -84,8 +88,7 @@ def pieces(
     cannot be interrupted, so this is what lets Ctrl-C and a time limit through. `slowdown` says
     how many times longer a term takes than on the screen.
     """
-    m, n, q = points.shape
-    size = max(1, TERMS_PER_PIECE // (slowdown * m * max(q, 1) * (n + PAIR_TERMS)))
+    size, q = max(1, subsets_per_piece(points, slowdown)), points.shape[2]
     for index in range(0, len(features), size):
         terms = slowdown * terms_per_query(features[index], instances[index])
         for start, stop in ranges(q, terms):

@@ -14,14 +14,14 @@ MOST_PAIRS = 50_000_000
 QUERIES_AT_ONCE = 64
 
 
-class Ranking:
+class SortedNeighbors:
     """Each row's place among each query's neighbours. Made by `Neighbors.ranked`."""
 
     def __init__(self, search: DirectSearch, features: Mask) -> None:
         m, _, q = search.points.shape
         if m > MOST_ROWS or m * q > MOST_PAIRS:
             raise ValueError(
-                f"a ranking holds at most {MOST_ROWS:,} rows and {MOST_PAIRS:,} pairs, "
+                f"sorted neighbours hold at most {MOST_ROWS:,} rows and {MOST_PAIRS:,} pairs, "
                 f"not {m:,} rows for each of {q:,} queries: use Neighbors.count"
             )
         # Twice the place, plus 1 for another class: a query is a hit if its least mark is even.

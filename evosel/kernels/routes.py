@@ -21,7 +21,7 @@ from evosel.kernels.points import (
 )
 
 # Below this much work, the direct search is done before a new table is ready for the screen.
-TERMS_TO_TRANSFORM = 3 * 10**6
+TERMS_TO_TRANSFORM = 1_500_000
 _FEW = 4  # rows are few if the table has this many times more
 
 
@@ -121,7 +121,7 @@ class Router:
         weights = np.ones(n) if weights is None else weights
 
         def search_of(points: Points) -> ScreenedSearch:
-            indices, cosine = np.flatnonzero(features).copy(), self._metric == "cosine"
+            indices, cosine = np.flatnonzero(features), self._metric == "cosine"
             columns = Columns(indices, read_only(weights), read_only(points.nominal), cosine)
             error = error_per_column(self._metric)
             return ScreenedSearch(as_euclidean(points, columns), error, self._check_time, False)

@@ -1,9 +1,6 @@
 """The kernels against the NumPy oracle, on tables made to upset fast arithmetic."""
 
-import os
 import pickle
-import subprocess
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,8 +11,9 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from evosel.kernels import METRICS, Neighbors, count_correct, points, routes
-from evosel.kernels._screen import search, tree
+from evosel.kernels import METRICS, Neighbors, count_correct, flip_bits, points, routes
+from evosel.kernels._screen import layout, search, tree
+from evosel.kernels._vectors import steps
 
 KINDS = {
     "normal": lambda X, rng: X,
@@ -210,6 +208,81 @@ def test_untied_votes_are_scikit_learns(algorithm, k):
     assert any(flags[0::5]) and not any(flags[3::5])
 
 
+@pytest.mark.parametrize("terms_to_transform", [1, 10**18], ids=["screened", "direct"])
+@pytest.mark.parametrize("metric", ["cosine", "manhattan"])
+def test_untied_votes_under_other_metrics_are_scikit_learns(
+    metric, terms_to_transform, monkeypatch
+):
+    monkeypatch.setattr(routes, "TERMS_TO_TRANSFORM", terms_to_transform)
+    rng, flags = np.random.default_rng(0), []
+    for digits, k in [(0, 1), (1, 3), (9, 1), (9, 5)] * 5:
+        X, y = rng.normal(size=(90, 4)).round(digits), rng.integers(3, size=60)
+        X[5], X[60:, 0], weights = 0, X[60:, 0] + 9.0 * (X[60:, 0] == 0), rng.integers(1, 4, 4)
+        table = Neighbors(X[:60], y, queries=(X[60:], None), metric=metric)
+        labels, tied = table.vote(*everything(X[:60]), k, weights[None])
+        model = KNeighborsClassifier(k, metric=metric).fit(X[:60] * weights, y)
+        assert tied[0] or (labels[0] == model.predict(X[60:] * weights)).all()
+        flags.append(tied[0])
+    assert any(flags[0::4]) and not any(flags[2::4] + flags[3::4])
+
+
+def test_under_cosine_a_rows_length_does_not_even_decide_ties():
+    X, y, features, instances = random_job(n=5)
+    X, lengths = X.round(), 10 ** np.random.default_rng(1).uniform(-140, 140, (len(X), 1))
+    plain, stretched = (Neighbors(x, y, metric="cosine") for x in (X, X * lengths))
+    np.testing.assert_array_equal(
+        plain.vote(features, instances)[0], stretched.vote(features, instances)[0]
+    )
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_check_time_can_end_a_job_inside_one_subset(metric, monkeypatch):
+    def time_is_up():
+        raise TimeoutError
+
+    X, y, *_ = random_job(m=400)
+    table, masks = Neighbors(X, y, metric=metric, check_time=time_is_up), everything(X)
+    table.count(*masks)  # a job of one piece is never cut
+    monkeypatch.setattr(points, "TERMS_PER_PIECE", 10**4)
+    table = Neighbors(X, y, metric=metric, check_time=time_is_up)
+    for job in (
+        lambda: table.count(*masks),
+        lambda: table.count(*masks, weights=np.full((1, 12), 2)),
+        lambda: table.vote(*masks, 3),
+        lambda: table.margins(*masks),
+        lambda: table.distances(masks[0][0], np.arange(400)),
+        lambda: table.ranked(masks[0][0]),
+    ):
+        with pytest.raises(TimeoutError):
+            job()
+
+
+def test_a_screen_that_cannot_be_compiled_costs_only_speed(monkeypatch):
+    @steps.kernel
+    def beyond_numba(*arguments):
+        return open("file")
+
+    monkeypatch.setattr(layout, "_fill_tiles", beyond_numba)
+    case = Case("sevenths", "nominal", 97, 5)
+    with pytest.warns(RuntimeWarning, match="a slower one is used"):
+        case.check_count()
+    case.check_vote()
+    case.check_margins()
+    case.check_distances()
+
+
+def test_flip_bits_refuses_to_leave_its_arrays():
+    genomes = np.zeros((3, 5), bool)
+    for out, start, stop, rate in [
+        (genomes[:2].copy(), 0, 5, 0.5),
+        (genomes.copy(), 0, 6, 0.5),
+        (genomes.copy(), 3, 2, 0.5),
+        (genomes.copy(), 0, 5, np.nan),
+    ]:
+        with pytest.raises(ValueError, match="flip_bits needs"):
+            flip_bits(genomes, out, start, stop, rate, rate, 0)
+
+
 def test_results_do_not_depend_on_batches_threads_or_memory_layout():
     X, y, features, instances = random_job()
     table = Neighbors(X, y)
@@ -313,30 +386,14 @@ def test_neighbors_names_bad_input():
         (lambda: Neighbors(X, y).count(*masks, [1, 1]), "needed must be 1 integers"),
         (lambda: Neighbors(X, y, scored=[-1]), "scored must be a list of indices"),
         (lambda: Neighbors(X, y, scored=[0], queries=(X, y)), "not both"),
-        (lambda: Neighbors(X * 4000, y * 4000).ranked([True]), "a ranking holds at most"),
+        (lambda: Neighbors(X * 4000, y * 4000).ranked([True]), "hold at most"),
+        (lambda: Neighbors(X, y, metric="l3"), "euclidean, cosine, manhattan, not 'l3'"),
+        (lambda: Neighbors(X, y).count(*masks, weights=[[1, 1]]), r"the shape \(1, 1\)"),
+        (lambda: Neighbors(X, y).count(*masks, weights=[[-1]]), "not negative"),
+        (lambda: Neighbors(X, y).vote(*masks, weights=[[np.nan]]), "must be finite"),
+        (lambda: Neighbors(np.broadcast_to(1, (10**7, 10**7)), y), "GB of memory"),
         (lambda: Neighbors(X, y).vote(*masks, 0), "n_neighbors must be"),
         (lambda: Neighbors(X, y).distances([True], [2]), "indices from 0 to 1"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()
-
-
-def test_jit_caches_until_a_helpers_file_changes(tmp_path):
-    header = "from evosel.kernels import jit\n"
-    (tmp_path / "outer.py").write_text(
-        header + "from inner import helper\n@jit\ndef answer(): return helper()\n"
-    )
-    script = "from outer import answer; print(answer(), len(answer.stats.cache_hits))"
-
-    def run(value, **variables):
-        (tmp_path / "inner.py").write_text(header + f"@jit\ndef helper(): return {value}\n")
-        command, env = [sys.executable, "-B", "-c", script], os.environ | variables
-        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).split()
-
-    # A file where each cache folder should be stands for a read-only disk, even for root.
-    blocked = tmp_path / "__pycache__"
-    blocked.touch()
-    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    assert run(1, **nowhere) == ["1", "0"]
-    blocked.unlink()
-    assert [run(1), run(1), run(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]

@@ -20,7 +20,7 @@ class OrderedRows(NamedTuple):
     order: Integers  # in which to visit them
 
 
-class Table(NamedTuple):
+class TiledTable(NamedTuple):
     """The rows that may be kept, and the queries. The screen sees (value - center) * factor."""
 
     n_rows: int
@@ -43,13 +43,13 @@ class Table(NamedTuple):
 
 
 def empty_words(size: int) -> Words:
-    """Room that starts on a cache line, so that no load of lanes straddles two."""
-    room = np.empty(size + LANES, np.int32)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64 // 4
-    return room[start : start + size]
+    """An array that starts on a cache line, so that no load of lanes straddles two."""
+    array = np.empty(size + LANES, np.int32)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(array.data)) % 64 // 4
+    return array[start : start + size]
 
 
-def lay_out(rows: OrderedRows, queries: OrderedRows, nominal: Mask, bounds: Floats) -> Table:
+def lay_out(rows: OrderedRows, queries: OrderedRows, nominal: Mask, bounds: Floats) -> TiledTable:
     """Center and scale the queries into tiles. `bounds` has each column's least and greatest."""
     (m, n), q = rows.values.shape, len(queries.order)
     low, high = bounds
@@ -66,7 +66,7 @@ def lay_out(rows: OrderedRows, queries: OrderedRows, nominal: Mask, bounds: Floa
     _fill_tiles(tiles, queries, center, np.where(nominal, 1.0, scale), np.empty(LANES, int), norms)
     symmetric = queries.order is rows.order
     radius = math.sqrt(float(norms.max()) * (1 + n * 2.0**-22)) if symmetric else math.inf
-    return Table(
+    return TiledTable(
         m, n, q, *rows, queries.values, queries.order, tiles, nominal, center,
         extent * scale, (upper - lower) * (scale / 2.3), scale, radius, symmetric,
     )  # fmt: skip
@@ -104,7 +104,7 @@ def _fill_tiles(
 
 @step
 def exact_distance(
-    table: Table, features: Integers, n_features: int, query: int, row: int
+    table: TiledTable, features: Integers, n_features: int, query: int, row: int
 ) -> float:
     """The definition: the float64 sum over the first `n_features` of `features`, in order."""
     total = 0.0

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evosel.kernels._screen import screen
-from evosel.kernels._screen.layout import Table, empty_words, exact_distance
-from evosel.kernels._screen.screen import LABEL, Subset, Work
+from evosel.kernels._screen.layout import TiledTable, empty_words, exact_distance
+from evosel.kernels._screen.screen import LABEL, Packed, SubsetShape
 from evosel.kernels._vectors import blocks, lanes
 from evosel.kernels._vectors.blocks import BLOCK
 from evosel.kernels._vectors.instructions import LANES
@@ -16,10 +16,14 @@ from evosel.kernels._vectors.steps import advance, least, step
 from evosel.kernels.points import Floats, Integers, Mask, Words
 
 FRIEND, ENEMY = 0, LANES  # where each side's lanes begin
-REORDER_FROM = 2 * LANES  # doubts; with fewer, packing the rows again costs more than it can save
+REORDER_FROM = (
+    2 * LANES
+)  # near ties; with fewer, packing the rows again costs more than it can save
 
 
-class Doubts(NamedTuple):
+class NearTies(NamedTuple):
+    """The queries that are set aside, and working space to settle them."""
+
     positions: Integers  # among the queries
     limits: Words  # for each, an h that no row of interest exceeds
     tile: Words  # some of them, gathered
@@ -28,8 +32,8 @@ class Doubts(NamedTuple):
     winners: Integers  # for each lane, the nearest row so far
 
 
-def make_doubts(n: int, q: int) -> Doubts:
-    return Doubts(
+def make_near_ties(n: int, q: int) -> NearTies:
+    return NearTies(
         positions=np.empty(q, np.int64),
         limits=np.empty(q + LANES, np.int32),
         tile=np.zeros((n + 2) * LANES, np.int32),
@@ -40,93 +44,94 @@ def make_doubts(n: int, q: int) -> Doubts:
 
 
 @step
-def add_doubts(doubts: Doubts, count: int, first: int, bits: int, limits: Any) -> int:
-    """Add some lanes of the tile at `first` to the `count` doubts there are. Returns the total."""
-    store(doubts.screened, 0, limits)
+def add_near_ties(ties: NearTies, count: int, first: int, bits: int, limits: Any) -> int:
+    """Add some lanes of the tile at `first` to the `count` near ties. Returns the total."""
+    store(ties.screened, 0, limits)
     while bits:
         lane = lanes.first_bit(bits)
         bits &= bits - 1
-        doubts.positions[count], doubts.limits[count] = first + lane, doubts.screened[lane]
+        ties.positions[count], ties.limits[count] = first + lane, ties.screened[lane]
         count += 1
     return count
 
 
 @step
 def settle(
-    table: Table,
-    work: Work,
-    doubts: Doubts,
-    subset: Subset,
+    table: TiledTable,
+    packed: Packed,
+    ties: NearTies,
+    subset: SubsetShape,
     instances: Mask,
     count: int,
     measuring: bool,
     margins: Floats,
 ) -> int:
-    """Return the doubts' hits or, if `measuring`, write their `margins`, (2, queries)."""
+    """Return the near ties' hits or, if `measuring`, write their `margins`, (2, queries)."""
     hits, in_row_order = 0, count >= REORDER_FROM
     if in_row_order:
-        screen.keep_instances(table, work, instances, True)
-        screen.pack_rows(table, work, subset)
+        screen.keep_instances(table, packed, instances, True)
+        screen.pack_rows(table, packed, subset)
     for first in range(0, count, LANES):
         n_real = least(LANES, count - first)
-        _gather(table, work, doubts, subset, first, n_real)
-        hits += _settle_tile(table, work, doubts, subset, first, n_real, measuring, in_row_order)
-        for lane in range(n_real * measuring):
-            query = table.query_order[doubts.positions[first + lane]]
-            margins[query] = doubts.exact[FRIEND + lane]
-            margins[table.n_queries + query] = doubts.exact[ENEMY + lane]
+        _gather(table, packed, ties, subset, first, n_real)
+        hits += _settle_tile(table, packed, ties, subset, first, n_real, measuring, in_row_order)
+        for lane in range(n_real if measuring else 0):
+            query = table.query_order[ties.positions[first + lane]]
+            margins[query] = ties.exact[FRIEND + lane]
+            margins[table.n_queries + query] = ties.exact[ENEMY + lane]
     return hits
 
 
 @step
 def _gather(
-    table: Table, work: Work, doubts: Doubts, subset: Subset, first: int, n_real: int
+    table: TiledTable, packed: Packed, ties: NearTies, subset: SubsetShape, first: int, n_real: int
 ) -> None:
     n = table.n_columns
     for lane in range(n_real):
-        position = doubts.positions[first + lane]
+        position = ties.positions[first + lane]
         source = advance(screen.table_tile(table, position & -LANES), position % LANES)
         for i in range(subset.n_features + 2):
-            column = work.features[i] if i < subset.n_features else n + i - subset.n_features
-            doubts.tile[column * LANES + lane] = source[column * LANES]
-        doubts.exact[FRIEND + lane] = doubts.exact[ENEMY + lane] = math.inf
-    screen.pack_tile(table, work, subset, doubts.tile)
+            column = packed.features[i] if i < subset.n_features else n + i - subset.n_features
+            ties.tile[column * LANES + lane] = source[column * LANES]
+        ties.exact[FRIEND + lane] = ties.exact[ENEMY + lane] = math.inf
+    screen.pack_tile(table, packed, subset, ties.tile)
 
 
 @step
 def _settle_tile(
-    table: Table,
-    work: Work,
-    doubts: Doubts,
-    subset: Subset,
+    table: TiledTable,
+    packed: Packed,
+    ties: NearTies,
+    subset: SubsetShape,
     first: int,
     n_real: int,
     measuring: bool,
     in_row_order: bool,
 ) -> int:
-    """Screen a tile of doubts again, and measure each row within reach exactly. Returns hits."""
-    waiting, won, exact = (1 << n_real) - 1, 0, doubts.exact
+    """Screen a tile of near ties again, and measure each row within reach exactly. Returns hits."""
+    waiting, won, exact = (1 << n_real) - 1, 0, ties.exact
     for slot in range(0, subset.n_instances, BLOCK):
-        screen.measure(table, work, subset, slot, doubts.screened)
-        limits = lesser(load(doubts.limits, first), FAR - 1)
-        if at_most(blocks.least_of(blocks.load_block(doubts.screened, 0)), limits) & waiting == 0:
+        screen.measure(table, packed, subset, slot, ties.screened)
+        limits = lesser(load(ties.limits, first), FAR - 1)
+        if at_most(blocks.least_of(blocks.load_block(ties.screened, 0)), limits) & waiting == 0:
             continue
         for i in range(least(BLOCK, subset.n_instances - slot)):
-            bits = at_most(load(doubts.screened, i * LANES), limits) & waiting
+            bits = at_most(load(ties.screened, i * LANES), limits) & waiting
             while bits:
-                lane, row = lanes.first_bit(bits), work.instances[slot + i]
+                lane, row = lanes.first_bit(bits), packed.instances[slot + i]
                 bits &= bits - 1
-                query = table.query_order[doubts.positions[first + lane]]
-                distance = exact_distance(table, work.features, subset.n_features, query, row)
-                is_enemy = table.labels[row] != work.tile[LABEL * LANES + lane]
+                query = table.query_order[ties.positions[first + lane]]
+                distance = exact_distance(table, packed.features, subset.n_features, query, row)
+                is_enemy = table.labels[row] != packed.tile[LABEL * LANES + lane]
                 own = ENEMY * is_enemy + lane
                 before, other = exact[own], exact[own ^ ENEMY]
                 nearest = before if before < other else other
-                if (distance < nearest) | ((distance == nearest) & (row < doubts.winners[lane])):
-                    doubts.winners[lane], won = row, (won | 1 << lane) ^ (is_enemy << lane)
+                if (distance < nearest) | ((distance == nearest) & (row < ties.winners[lane])):
+                    ties.winners[lane] = row
+                    won = won & ~(1 << lane) if is_enemy else won | 1 << lane
                 exact[own] = distance if distance < before else before
                 # No later row beats zero: this keeps tables full of duplicates quick.
-                if in_row_order & (distance == 0) & ((other == 0) >= measuring):
+                if in_row_order & (distance == 0) & ((other == 0) | (not measuring)):
                     waiting &= ~(1 << lane)
         if waiting == 0:
             break

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from evosel.kernels._screen import tree
 from evosel.kernels._screen.distances import ROWS_AT_ONCE, fill_distances
-from evosel.kernels._screen.layout import OrderedRows, Table, empty_words, lay_out
-from evosel.kernels._screen.screen import Work, make_work
+from evosel.kernels._screen.layout import OrderedRows, TiledTable, empty_words, lay_out
+from evosel.kernels._screen.screen import Packed, make_packed
 from evosel.kernels._screen.sides import Sides, compare_sides, make_sides
-from evosel.kernels._screen.voting import find_votes, make_poll
+from evosel.kernels._screen.voting import find_votes, make_votes
 from evosel.kernels._vectors.instructions import LANES
 from evosel.kernels.points import (
     NO_GROUP,
@@ -20,10 +20,10 @@ from evosel.kernels.points import (
     Integers,
     Mask,
     Points,
-    fits_one_piece,
     paced,
     pieces,
     ranges,
+    subsets_per_piece,
     terms_per_query,
 )
 
@@ -45,12 +45,15 @@ class ScreenedSearch:
         self.points, self._column_error = points, column_error
         self._check_time, self._reused = check_time, reused
         self._per_thread = threading.local()
+        suits_no_tree = points.shape[0] < tree.ROWS_PER_COLUMN
+        self._subsets_in_one_call = subsets_per_piece(points) if suits_no_tree else 0
 
     def count(self, features: Mask, instances: Mask, needed: Integers | None) -> Integers:
-        m, _, q = self.points.shape
+        """The hits of each subset. They may be written over `needed`."""
         table = self._hardest_first if needed is not None and self._reused else self._by_class
-        counts = np.zeros(len(features), np.int64) if needed is None else needed.copy()
-        if m < tree.ROWS_PER_COLUMN and fits_one_piece(self.points, len(features)):
+        counts = np.zeros(len(features), np.int64) if needed is None else needed
+        if len(features) <= self._subsets_in_one_call:
+            q = table.n_queries
             compare_sides(table, *self._buffers(), features, instances, 0, q, counts, _NO_MARGINS)
             return counts
         needed, hits = counts.clip(0), np.full(len(counts), tree.GAVE_UP)
@@ -75,7 +78,7 @@ class ScreenedSearch:
         table, (m, n, q) = self._in_row_order, self.points.shape
         winners, tied = np.full((len(features), q), -1, np.int64), np.zeros(len(features), bool)
         n_classes = int(self.points.rows.labels.max()) + 1
-        buffers = make_work(m, n), make_poll(m, k, n_classes, self._column_error)
+        buffers = make_packed(m, n), make_votes(m, k, n_classes, self._column_error)
         for part, start, stop in paced(pieces(self.points, features, instances), self._check_time):
             masks = features[part], instances[part]
             find_votes(table, *buffers, *masks, start, stop, winners[part], tied[part], tally)
@@ -84,7 +87,7 @@ class ScreenedSearch:
     def distances(self, features: Mask, rows: Integers) -> NDArray[np.float32]:
         table, (_, n, q) = self._in_row_order, self.points.shape
         out = np.empty(len(rows) * q + LANES, np.float32)
-        buffers = make_work(ROWS_AT_ONCE, n), empty_words(ROWS_AT_ONCE * LANES)
+        buffers = make_packed(ROWS_AT_ONCE, n), empty_words(ROWS_AT_ONCE * LANES)
         unit = min(max(1 / table.scale, 1e-37), 1e37)
         cut = ranges(len(rows), q * (n + _WRITE_TERMS), ROWS_AT_ONCE)
         for start, stop in paced(cut, self._check_time):
@@ -92,7 +95,7 @@ class ScreenedSearch:
         return out[:-LANES].reshape(len(rows), q)
 
     def _by_screen(
-        self, table: Table, features: Mask, instances: Mask, needed: Integers
+        self, table: TiledTable, features: Mask, instances: Mask, needed: Integers
     ) -> Integers:
         hits = np.zeros_like(needed)
         for part, start, stop in paced(pieces(self.points, features, instances), self._check_time):
@@ -103,8 +106,8 @@ class ScreenedSearch:
                 hits[part] = np.where(found < 0, -1, hits[part] + found)
         return hits
 
-    def _by_tree(self, table: Table, features: Mask, instances: Mask, needed: int) -> int:
-        built, hits = tree.plant(table, features, instances), 0
+    def _by_tree(self, table: TiledTable, features: Mask, instances: Mask, needed: int) -> int:
+        built, hits = tree.build(table, features, instances), 0
         terms = terms_per_query(features, instances)
         most_visits = terms // VISIT_TERMS
         if table.symmetric and instances.all():
@@ -117,24 +120,24 @@ class ScreenedSearch:
             hits += found
         return hits
 
-    def _buffers(self) -> tuple[Work, Sides]:
+    def _buffers(self) -> tuple[Packed, Sides]:
         """Kept for each thread, since allocating them takes as long as a batch of small subsets."""
         thread = self._per_thread
         if not hasattr(thread, "buffers"):
             m, n, q = self.points.shape
-            thread.buffers = make_work(m, n), make_sides(m, n, q)
+            thread.buffers = make_packed(m, n), make_sides(m, n, q)
         return thread.buffers
 
     @cached_property
-    def _in_row_order(self) -> Table:
+    def _in_row_order(self) -> TiledTable:
         return self._lay_out(np.arange(self.points.shape[2]))
 
     @cached_property
-    def _by_class(self) -> Table:
+    def _by_class(self) -> TiledTable:
         return self._lay_out(np.argsort(self.points.queries.labels, kind="stable"))
 
     @cached_property
-    def _hardest_first(self) -> Table:
+    def _hardest_first(self) -> TiledTable:
         """Queries in tiers of growing size and ease, so that a poor subset soon shows its misses.
 
         Each tier is sorted by class.
@@ -147,7 +150,7 @@ class ScreenedSearch:
         tiers = np.frexp(ranks // LANES)[1] // 2 + (ranks >= LANES)
         return self._lay_out(np.lexsort((self.points.queries.labels, tiers)))
 
-    def _lay_out(self, query_order: Integers) -> Table:
+    def _lay_out(self, query_order: Integers) -> TiledTable:
         rows, queries, nominal, bounds, symmetric, grouped = self.points
         order = query_order if symmetric else np.argsort(rows.labels, kind="stable")
         groups, query_groups = rows.groups, queries.groups

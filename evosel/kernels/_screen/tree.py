@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evosel.kernels._screen.layout import Table
+from evosel.kernels._screen.layout import TiledTable
 from evosel.kernels._screen.screen import table_tile
 from evosel.kernels._vectors.instructions import LANES
 from evosel.kernels._vectors.steps import advance, kernel, least, pointers, step
@@ -36,7 +36,7 @@ class Tree(NamedTuple):
     bounds: Floats  # and their boxes' distances
 
 
-def is_promising(table: Table, features: Mask, instances: Mask) -> Mask:
+def is_promising(table: TiledTable, features: Mask, instances: Mask) -> Mask:
     """For which subsets a tree may win, and costs little beside the screen if it does not."""
     widths = features.sum(axis=1)
     enough = np.minimum(instances.sum(axis=1), table.n_queries // 2) >= ROWS_PER_COLUMN * widths
@@ -44,7 +44,7 @@ def is_promising(table: Table, features: Mask, instances: Mask) -> Mask:
     return enough & narrow & ~(features & table.nominal).any(axis=1)
 
 
-def plant(table: Table, features: Mask, instances: Mask) -> Tree:
+def build(table: TiledTable, features: Mask, instances: Mask) -> Tree:
     """The tree of one subset."""
     columns, rows = np.flatnonzero(features), np.flatnonzero(instances)
     width, n_leaves = len(columns), 1 << (len(rows) // LEAF).bit_length()
@@ -62,12 +62,12 @@ def plant(table: Table, features: Mask, instances: Mask) -> Tree:
         bounds=np.empty(64),
     )
     tree.ranges[1] = 0, len(rows)
-    _grow(tree)
+    _split_nodes(tree)
     return tree
 
 
 @kernel
-def _grow(tree: Tree) -> None:
+def _split_nodes(tree: Tree) -> None:
     tree, width = pointers(tree), tree.width
     for node in range(1, 2 * tree.n_leaves):
         start, stop = tree.ranges[2 * node], tree.ranges[2 * node + 1]
@@ -114,14 +114,14 @@ def _partition(tree: Tree, axis: int, low: int, middle: int, high: int) -> None:
 
 @kernel
 def count_in_tree(
-    table: Table, tree: Tree, start: int, stop: int, needed: int, patience: int
+    table: TiledTable, tree: Tree, start: int, stop: int, needed: int, most_visits: int
 ) -> int:
     """The hits of the queries in positions `start` to `stop`, or -1 if fewer than `needed`.
 
-    Returns GAVE_UP if they visit more than `patience` nodes each on average.
+    Returns GAVE_UP if they visit more than `most_visits` nodes each on average.
     """
     table, tree = pointers(table), pointers(tree)
-    hits, credit = 0, 2 * LANES * patience
+    hits, credit = 0, 2 * LANES * most_visits
     for position in range(start, stop):
         marks = advance(table_tile(table, position & -LANES), table.n_columns * LANES)
         label, group = marks[position % LANES], marks[LANES + position % LANES]
@@ -130,7 +130,7 @@ def count_in_tree(
             tree.query[i] = values[tree.columns[i]]
         row, visits = _search(table, tree, group)
         hits += row < table.n_rows and table.labels[row] == label
-        credit += patience - visits
+        credit += most_visits - visits
         if credit < 0:
             return GAVE_UP
         if hits + stop - position - 1 < needed:
@@ -139,7 +139,7 @@ def count_in_tree(
 
 
 @step
-def _search(table: Table, tree: Tree, group: int) -> tuple[int, int]:
+def _search(table: TiledTable, tree: Tree, group: int) -> tuple[int, int]:
     """The row nearest to `tree.query`, or n_rows if there is none, and the nodes visited."""
     best, winner, visits, depth = math.inf, table.n_rows, 0, 1
     tree.pending[0], tree.bounds[0] = 1, 0.0

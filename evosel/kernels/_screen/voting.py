@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evosel.kernels._screen import screen
-from evosel.kernels._screen.layout import Table, empty_words, exact_distance
-from evosel.kernels._screen.screen import Subset, Work
+from evosel.kernels._screen.layout import TiledTable, empty_words, exact_distance
+from evosel.kernels._screen.screen import Packed, SubsetShape
 from evosel.kernels._vectors import blocks, lanes
 from evosel.kernels._vectors.blocks import BLOCK
 from evosel.kernels._vectors.instructions import LANES
@@ -15,10 +15,12 @@ from evosel.kernels._vectors.lanes import FAR, load, store
 from evosel.kernels._vectors.steps import advance, kernel, least, most, pointers, step
 from evosel.kernels.points import Floats, Integers, Mask, Words
 
-CLASS_BITS = 2**32 - 1
+CLASS_BITS = 2**32 - 1  # a leader is one integer: its votes times 2^32, less its class
 
 
-class Poll(NamedTuple):
+class Votes(NamedTuple):
+    """Working space for the vote of one tile of queries."""
+
     k: int
     column_error: float  # the relative error that a column may add in another program
     screened: Words  # h from the tile to every kept row
@@ -29,12 +31,12 @@ class Poll(NamedTuple):
     n_candidates: Words
     exact: Floats  # one lane's distances to its candidates
     nearest: Floats  # the k least of them, in order
-    votes: Integers  # for each class; this and the next are zero between queries
+    counts: Integers  # for each class; this and the next are zero between queries
     edge: Integers  # for each class, candidates about as far away as the k-th
 
 
-def make_poll(m: int, k: int, n_classes: int, column_error: float) -> Poll:
-    return Poll(
+def make_votes(m: int, k: int, n_classes: int, column_error: float) -> Votes:
+    return Votes(
         k=k,
         column_error=column_error,
         screened=empty_words((m + BLOCK) * LANES),
@@ -45,16 +47,16 @@ def make_poll(m: int, k: int, n_classes: int, column_error: float) -> Poll:
         n_candidates=np.empty(LANES, np.int32),
         exact=np.empty(m),
         nearest=np.empty(k),
-        votes=np.zeros(n_classes, np.int64),
+        counts=np.zeros(n_classes, np.int64),
         edge=np.zeros(n_classes, np.int64),
     )
 
 
 @kernel
 def find_votes(
-    table: Table,
-    work: Work,
-    poll: Poll,
+    table: TiledTable,
+    packed: Packed,
+    votes: Votes,
     features: Mask,
     instances: Mask,
     start: int,
@@ -68,19 +70,21 @@ def find_votes(
     If `tally`, (queries, classes), has any columns, it starts at 0 and gets one subset's votes.
     """
     n_subsets, n_classes, tally = tied.size, tally.shape[1], pointers(tally)
-    table, work, poll, out = pointers(table), pointers(work), pointers(poll), pointers(labels)
+    table, packed, votes, out = pointers(table), pointers(packed), pointers(votes), pointers(labels)
     columns, rows, tied = pointers(features), pointers(instances), pointers(tied)
     for index in range(n_subsets):
-        tied[index] |= _vote(table, work, poll, columns, rows, start, stop, out, tally, n_classes)
+        tied[index] |= _vote(
+            table, packed, votes, columns, rows, start, stop, out, tally, n_classes
+        )
         columns, rows = advance(columns, table.n_columns), advance(rows, table.n_rows)
         out = advance(out, table.n_queries)
 
 
 @step
 def _vote(
-    table: Table,
-    work: Work,
-    poll: Poll,
+    table: TiledTable,
+    packed: Packed,
+    votes: Votes,
     features: Mask,
     instances: Mask,
     start: int,
@@ -89,146 +93,151 @@ def _vote(
     tally: Integers,
     n_classes: int,
 ) -> bool:
-    subset = screen.choose(table, work, features, instances, True, True)
+    subset = screen.choose(table, packed, features, instances, True, False)
     if subset.n_instances == 0:
         return False
-    screen.pack_rows(table, work, subset)
+    screen.pack_rows(table, packed, subset)
     # In float64, |a|^2 - 2ab + |b|^2 on the raw values errs by under (n + 4) 2^-52 (|a|^2 + |b|^2),
-    # and |b|^2 <= 2|a|^2 + 2d. So two distances within `blur` (3|a|^2 + 2d) may swap places.
+    # and |b|^2 <= 2|a|^2 + 2d. So two distances within `error` (3|a|^2 + 2d) may swap places.
     # The screen's own reach covers that, but for the part of |a|^2 that centering took away.
-    blur, offset = (subset.n_features + 4) * poll.column_error, 0.0
+    error, offset = (subset.n_features + 4) * votes.column_error, 0.0
     for i in range(subset.n_numeric):
-        offset += work.center[i] * work.center[i]
-    slack = 3 * blur * offset * table.scale * table.scale
+        offset += packed.center[i] * packed.center[i]
+    slack = 3 * error * offset * table.scale * table.scale
     tied = False
     for first in range(start, stop, LANES):
-        screen.pack_tile(table, work, subset, screen.table_tile(table, first))
-        _find_candidates(table, work, poll, subset, slack)
+        screen.pack_tile(table, packed, subset, screen.table_tile(table, first))
+        _find_candidates(table, packed, votes, subset, slack)
         for query in range(first, least(first + LANES, stop)):
-            rows = advance(poll.candidates, (query - first) * subset.n_instances)
-            count, best, band = poll.n_candidates[query - first], 0, 0.0
+            rows = advance(votes.candidates, (query - first) * subset.n_instances)
+            count, leader, margin = votes.n_candidates[query - first], 0, 0.0
             for i in range(count):
-                best = _add_vote(poll, table.labels[rows[i]], best)
-            contested = (count > poll.k) & (count > (best + CLASS_BITS) >> 32)  # and not unanimous
+                leader = _add_vote(votes, table.labels[rows[i]], leader)
+            unanimous = count == (leader + CLASS_BITS) >> 32
+            contested = (count > votes.k) & (not unanimous)
             if contested:
-                band = _measure(table, work, poll, subset, query, rows, count, blur)
-                best = _recount(table, poll, rows, count)
-            out[query] = -best & CLASS_BITS if count else -1
-            for i in range(count * (n_classes > 0)):
+                margin = _measure(table, packed, votes, subset, query, rows, count, error)
+                leader = _recount(table, votes, rows, count)
+            out[query] = -leader & CLASS_BITS if count else -1
+            for i in range(count if n_classes else 0):
                 label = table.labels[rows[i]]
-                tally[query * n_classes + label] = least(poll.votes[label], poll.k)
-            if contested > tied:
-                tied = _may_lose(table, poll, rows, count, out[query], band)
-            _clear(table, poll, rows, count)
+                tally[query * n_classes + label] = least(votes.counts[label], votes.k)
+            if contested & (not tied):
+                tied = _may_lose(table, votes, rows, count, out[query], margin)
+            _clear(table, votes, rows, count)
     return tied
 
 
 @step
-def _find_candidates(table: Table, work: Work, poll: Poll, subset: Subset, slack: float) -> None:
-    n_instances, kth = subset.n_instances, (poll.k - 1) * LANES
-    for rank in range(poll.k):
-        store(poll.ranks, rank * LANES, FAR)
+def _find_candidates(
+    table: TiledTable, packed: Packed, votes: Votes, subset: SubsetShape, slack: float
+) -> None:
+    n_instances, kth = subset.n_instances, (votes.k - 1) * LANES
+    for rank in range(votes.k):
+        store(votes.ranks, rank * LANES, FAR)
     for block in range((n_instances + BLOCK - 1) // BLOCK):
-        screened = advance(poll.screened, block * BLOCK * LANES)
-        screen.measure(table, work, subset, block * BLOCK, screened)
+        screened = advance(votes.screened, block * BLOCK * LANES)
+        screen.measure(table, packed, subset, block * BLOCK, screened)
         for copy in range(n_instances - block * BLOCK, BLOCK):
             store(screened, copy * LANES, FAR)
         h = blocks.load_block(screened, 0)
-        store(poll.minima, block * LANES, blocks.least_of(h))
-        for rank in range(poll.k - 1):  # an insertion sort without branches
-            h = blocks.sink_least(poll.ranks, rank * LANES, h)
-        store(poll.ranks, kth, lanes.lesser(blocks.least_of(h), load(poll.ranks, kth)))
-    limits = lanes.lesser(screen.reach(work, subset, load(poll.ranks, kth), slack), FAR - 1)
+        store(votes.minima, block * LANES, blocks.least_of(h))
+        for rank in range(votes.k - 1):  # an insertion sort without branches
+            h = blocks.sink_least(votes.ranks, rank * LANES, h)
+        store(votes.ranks, kth, lanes.lesser(blocks.least_of(h), load(votes.ranks, kth)))
+    limits = lanes.lesser(screen.reach(packed, subset, load(votes.ranks, kth), slack), FAR - 1)
     n_slots = 0
     for block in range((n_instances + BLOCK - 1) // BLOCK):
-        if lanes.at_most(load(poll.minima, block * LANES), limits):
+        if lanes.at_most(load(votes.minima, block * LANES), limits):
             for slot in range(block * BLOCK, (block + 1) * BLOCK):
-                poll.slots[n_slots] = slot
-                n_slots += lanes.at_most(load(poll.screened, slot * LANES), limits) != 0
-    store(poll.n_candidates, 0, 0)
+                votes.slots[n_slots] = slot
+                n_slots += lanes.at_most(load(votes.screened, slot * LANES), limits) != 0
+    store(votes.n_candidates, 0, 0)
     for i in range(n_slots):
-        slot = poll.slots[i]
-        bits = lanes.at_most(load(poll.screened, slot * LANES), limits)
+        slot = votes.slots[i]
+        bits = lanes.at_most(load(votes.screened, slot * LANES), limits)
         while bits:
             lane = lanes.first_bit(bits)
             bits &= bits - 1
-            count = poll.n_candidates[lane]
-            poll.candidates[lane * n_instances + count] = work.instances[slot]
-            poll.n_candidates[lane] = count + 1
+            count = votes.n_candidates[lane]
+            votes.candidates[lane * n_instances + count] = packed.instances[slot]
+            votes.n_candidates[lane] = count + 1
 
 
 @step
-def _add_vote(poll: Poll, label: int, best: int) -> int:
-    """Count a vote. `best` ranks the leader by votes and then lowest class; returns the new one."""
-    poll.votes[label] += 1
-    return most(best, (poll.votes[label] << 32) - label)
+def _add_vote(votes: Votes, label: int, leader: int) -> int:
+    """Count a vote. Returns the new leader: the most votes, and then the lowest class."""
+    votes.counts[label] += 1
+    return most(leader, (votes.counts[label] << 32) - label)
 
 
 @step
-def _clear(table: Table, poll: Poll, rows: Words, count: int) -> None:
+def _clear(table: TiledTable, votes: Votes, rows: Words, count: int) -> None:
     for i in range(count):
         label = table.labels[rows[i]]
-        poll.votes[label] = poll.edge[label] = 0
+        votes.counts[label] = votes.edge[label] = 0
 
 
 @step
 def _measure(
-    table: Table,
-    work: Work,
-    poll: Poll,
-    subset: Subset,
+    table: TiledTable,
+    packed: Packed,
+    votes: Votes,
+    subset: SubsetShape,
     query: int,
     rows: Words,
     count: int,
-    blur: float,
+    error: float,
 ) -> float:
-    """Fill `poll.exact` and `poll.nearest`. Returns how near the k-th a distance counts as tied."""
-    for rank in range(poll.k):
-        poll.nearest[rank] = math.inf
+    """Fill `votes.exact` and `votes.nearest`. Returns how far from the k-th still ties."""
+    for rank in range(votes.k):
+        votes.nearest[rank] = math.inf
     for i in range(count):
-        rising = exact_distance(table, work.features, subset.n_features, query, rows[i])
-        poll.exact[i] = rising
-        for rank in range(poll.k):
-            if rising < poll.nearest[rank]:
-                poll.nearest[rank], rising = rising, poll.nearest[rank]
+        rising = exact_distance(table, packed.features, subset.n_features, query, rows[i])
+        votes.exact[i] = rising
+        for rank in range(votes.k):
+            if rising < votes.nearest[rank]:
+                votes.nearest[rank], rising = rising, votes.nearest[rank]
     length = 0.0
     for i in range(subset.n_numeric):
-        value = table.queries[query * table.n_columns + work.columns[i]]
+        value = table.queries[query * table.n_columns + packed.columns[i]]
         length += value * value
-    return blur * (3 * length + 2 * poll.nearest[poll.k - 1])
+    return error * (3 * length + 2 * votes.nearest[votes.k - 1])
 
 
 @step
-def _recount(table: Table, poll: Poll, rows: Words, count: int) -> int:
+def _recount(table: TiledTable, votes: Votes, rows: Words, count: int) -> int:
     """Let only the k exactly nearest candidates vote. Returns the leader's rank."""
-    _clear(table, poll, rows, count)
-    last = poll.nearest[poll.k - 1]
-    best = seats = 0  # seats for those exactly as far away as the k-th
-    for rank in range(poll.k):
-        seats += poll.nearest[rank] == last
+    _clear(table, votes, rows, count)
+    last = votes.nearest[votes.k - 1]
+    leader = spare = 0  # the votes left for those exactly as far away as the k-th
+    for rank in range(votes.k):
+        spare += votes.nearest[rank] == last
     for i in range(count):
-        seats -= poll.exact[i] == last
-        if (poll.exact[i] < last) | ((poll.exact[i] == last) & (seats >= 0)):
-            best = _add_vote(poll, table.labels[rows[i]], best)
-    return best
+        spare -= votes.exact[i] == last
+        if (votes.exact[i] < last) | ((votes.exact[i] == last) & (spare >= 0)):
+            leader = _add_vote(votes, table.labels[rows[i]], leader)
+    return leader
 
 
 @step
-def _may_lose(table: Table, poll: Poll, rows: Words, count: int, winner: int, band: float) -> bool:
-    """Whether another class would win, if its rows on the edge took all the seats they could."""
-    _clear(table, poll, rows, count)
-    last, seats, n_edge = poll.nearest[poll.k - 1], poll.k, 0
+def _may_lose(
+    table: TiledTable, votes: Votes, rows: Words, count: int, winner: int, margin: float
+) -> bool:
+    """Whether another class would win, if its rows on the edge cast all the votes left."""
+    _clear(table, votes, rows, count)
+    last, spare, n_edge = votes.nearest[votes.k - 1], votes.k, 0
     for i in range(count):
         label = table.labels[rows[i]]
-        seated, in_reach = poll.exact[i] < last - band, poll.exact[i] <= last + band
-        poll.votes[label] += seated
-        poll.edge[label] += in_reach > seated
-        seats, n_edge = seats - seated, n_edge + (in_reach > seated)
+        is_sure, in_reach = votes.exact[i] < last - margin, votes.exact[i] <= last + margin
+        votes.counts[label] += is_sure
+        votes.edge[label] += in_reach & (not is_sure)
+        spare, n_edge = spare - is_sure, n_edge + (in_reach & (not is_sure))
     may_lose = False
     for i in range(count):
         rival = table.labels[rows[i]]
-        taken = least(seats, poll.edge[rival])
-        left = most(seats - taken - (n_edge - poll.edge[rival] - poll.edge[winner]), 0)
-        lead = poll.votes[rival] + taken - poll.votes[winner] - left
+        taken = least(spare, votes.edge[rival])
+        left = most(spare - taken - (n_edge - votes.edge[rival] - votes.edge[winner]), 0)
+        lead = votes.counts[rival] + taken - votes.counts[winner] - left
         may_lose |= (rival != winner) & (lead + (rival < winner) > 0)
     return may_lose

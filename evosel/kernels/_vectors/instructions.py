@@ -4,7 +4,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 LANES = 16
@@ -26,50 +25,75 @@ class _LanesModel(models.PrimitiveModel):
 LANES_TYPE = _LanesType("Lanes")
 
 
-def pick(b: Any, vector: Any, indices: Any) -> Any:
+def unpack(builder: Any, values: Any) -> list[Any]:
+    """The members of a tuple."""
+    return [builder.extract_value(values, i) for i in range(len(values.type.elements))]
+
+
+def pack(builder: Any, members: list[Any]) -> Any:
+    """A tuple of members of one type."""
+    values = ir.ArrayType(members[0].type, len(members))(None)
+    for i, member in enumerate(members):
+        values = builder.insert_value(values, member, i)
+    return values
+
+
+def pick(builder: Any, vector: Any, indices: Any) -> Any:
+    """A vector of some of a vector's lanes."""
     order = ir.Constant(ir.VectorType(WORD, len(indices)), list(indices))
-    return b.shuffle_vector(vector, vector, order)
+    return builder.shuffle_vector(vector, vector, order)
 
 
-def words(b: Any, value: Any) -> Any:
+def words(builder: Any, value: Any) -> Any:
+    """A vector as 32-bit words. A number is put in every lane, as int32 or float32."""
     if isinstance(value.type, ir.VectorType):
-        return b.bitcast(value, WORDS)
+        return builder.bitcast(value, WORDS)
     if isinstance(value.type, ir.IntType):
-        value = b.trunc(value, WORD)
+        value = builder.trunc(value, WORD)
     else:
-        value = b.bitcast(b.fptrunc(value, FLOAT), WORD)
-    return pick(b, b.insert_element(WORDS(None), value, WORD(0)), [0] * LANES)
+        value = builder.bitcast(builder.fptrunc(value, FLOAT), WORD)
+    return pick(builder, builder.insert_element(WORDS(None), value, WORD(0)), [0] * LANES)
 
 
-def floats(b: Any, value: Any) -> Any:
-    return b.bitcast(words(b, value), FLOATS)
+def floats(builder: Any, value: Any) -> Any:
+    return builder.bitcast(words(builder, value), FLOATS)
 
 
-def address(b: Any, data: Any, index: Any, kind: Any = WORDS) -> Any:
-    return b.bitcast(b.gep(data, [index]), kind.as_pointer())
+def address(builder: Any, data: Any, index: Any, kind: Any = WORDS) -> Any:
+    return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
 
 
-def call(b: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return b.call(cgutils.get_or_insert_function(b.module, signature, name), arguments)
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Call one of LLVM's built-in functions."""
+    if name not in builder.module.globals:
+        ir.Function(
+            builder.module, ir.FunctionType(result, [each.type for each in arguments]), name
+        )
+    return builder.call(builder.module.globals[name], arguments)
 
 
-def lesser_words(b: Any, x: Any, y: Any) -> Any:
-    return b.select(b.icmp_signed("<", x, y), x, y)
+def lesser_words(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", x, y), x, y)
 
 
-def greater_words(b: Any, x: Any, y: Any) -> Any:
-    return b.select(b.icmp_signed(">", x, y), x, y)
+def greater_words(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.icmp_signed(">", x, y), x, y)
 
 
-def multiply_add_words(b: Any, *operands: Any) -> Any:
-    # Never one fused instruction: that rounds differently, and not every processor has it.
-    x, y, z = (floats(b, operand) for operand in operands)
-    return words(b, b.fadd(b.fmul(x, y), z))
+def multiply_add_words(builder: Any, *operands: Any) -> Any:
+    """x * y + z, rounded twice, which gives the same bits on every processor."""
+    x, y, z = (floats(builder, operand) for operand in operands)
+    return words(builder, builder.fadd(builder.fmul(x, y), z))
 
 
-def pair_products(b: Any, x: Any, y: Any) -> Any:
+def fused_multiply_add_words(builder: Any, *operands: Any) -> Any:
+    """x * y + z, in one instruction that rounds once if the processor has it."""
+    terms = [floats(builder, operand) for operand in operands]
+    return words(builder, call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *terms))
+
+
+def pair_products(builder: Any, x: Any, y: Any) -> Any:
     # LLVM knows this pattern as one instruction (pmaddwd), which does twice the work of an FMA.
     halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-    products = b.mul(*(b.sext(b.bitcast(each, halves), wide) for each in (x, y)))
-    return b.add(*(pick(b, products, range(start, 2 * LANES, 2)) for start in (0, 1)))
+    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in (x, y)))
+    return builder.add(*(pick(builder, products, range(start, 2 * LANES, 2)) for start in (0, 1)))
