@@ -39,7 +39,7 @@ class DifferentialEvolution(Algorithm):
         from_mutant[np.arange(size), rng.integers(length, size=size)] = True
         trials = vectors + from_mutant * (mutants - vectors)
 
-        winners, won = challenge(population, run.evaluate(trials > self.threshold))
+        winners, won = challenge(population, trials > self.threshold, run)
         vectors[won] = trials[won]
         run.state["vectors"] = vectors
         return winners

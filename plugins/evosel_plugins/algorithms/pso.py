@@ -12,6 +12,8 @@ from evosel_plugins.algorithms.rivals import challenge
 class ParticleSwarm(Algorithm):
     """Each bit has a velocity, which is pulled towards the particle's best and the swarm's.
 
+    The population holds each particle's best genome. Positions and velocities are in `run.state`.
+
     Attributes:
         transfer: How a velocity v becomes a bit. With "s", the bit is set with probability
             1 / (1 + exp(-v)). With "v" (Mirjalili and Lewis, 2013), it flips with probability
@@ -37,24 +39,22 @@ class ParticleSwarm(Algorithm):
             check_weight("inertia", self.inertia)
 
     def __call__(self, population: Population, rng: np.random.Generator, run: Run) -> Population:
-        state, bests = run.state, population
-        if "velocities" in state:
-            bests, _ = challenge(Population.of(state["bests"], state["best_scores"]), population)
-        else:
-            state["velocities"] = np.zeros(population.genomes.shape, np.float32)
-        state["bests"], state["best_scores"] = bests.genomes, bests.scores
+        positions = run.state.get("positions", population.genomes)
+        own_best, here = population.genomes.view(np.int8), positions.view(np.int8)
+        swarm_best = own_best[population.fitness.argmax()]
 
-        position, own_best = population.genomes.view(np.int8), bests.genomes.view(np.int8)
-        swarm_best = own_best[bests.fitness.argmax()]
-        own_pull, swarm_pull, chance = rng.random((3, *position.shape), np.float32)
-        velocities = self._inertia * state["velocities"]
-        velocities += self.cognitive * own_pull * (own_best - position)
-        velocities += self.social * swarm_pull * (swarm_best - position)
-        state["velocities"] = velocities = velocities.clip(-self.max_velocity, self.max_velocity)
-
+        own_pull, swarm_pull, chance = rng.random((3, *positions.shape), np.float32)
+        velocities = self.cognitive * own_pull * (own_best - here)
+        velocities += self.social * swarm_pull * (swarm_best - here)
+        velocities += self._inertia * run.state.get("velocities", 0)
+        velocities = velocities.clip(-self.max_velocity, self.max_velocity)
         if self.transfer == "s":
-            return run.evaluate(chance < 1 / (1 + np.exp(-velocities)))
-        return run.evaluate(population.genomes ^ (chance < np.abs(np.tanh(velocities))))
+            positions = chance < 1 / (1 + np.exp(-velocities))
+        else:
+            positions = positions ^ (chance < np.abs(np.tanh(velocities)))
+
+        run.state.update(positions=positions, velocities=velocities)
+        return challenge(population, positions, run)[0]
 
     @property
     def _inertia(self) -> float:
