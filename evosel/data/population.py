@@ -137,10 +137,10 @@ def _better_row(genomes: np.ndarray, scores: np.ndarray, best: np.ndarray, recor
 
 @jit(inline="always")
 def _bits_set(genomes: np.ndarray, row: int) -> int:
-    count = 0
+    count = np.int32(0)  # narrow, so that more bits are added at once
     for bit in range(genomes.shape[1]):
-        count += genomes[row, bit]
-    return count
+        count = np.int32(count + genomes[row, bit])
+    return int(count)
 
 
 @jit

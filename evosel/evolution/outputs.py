@@ -45,7 +45,7 @@ def checked(
             raise ValueError(f"{label} returned shape {rows.shape}, not {count} row numbers")
         if rows.dtype.kind not in "iu" and len(rows):
             raise ValueError(f"{label} returned dtype {rows.dtype}, not row numbers")
-        rows = rows.astype(np.int64)
+        rows = np.ascontiguousarray(rows, np.int64)
         if not _all_below(rows, len(population.fitness)):
             raise ValueError(f"{label} returned an index outside 0..{len(population) - 1}")
         return rows

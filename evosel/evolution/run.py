@@ -49,6 +49,7 @@ class ActiveRun(Run):
         self.objectives = dict(as_fitness(strategy.fitness).objectives)
         self.weights = np.sign(np.array(list(self.objectives.values()), float))
         self._all_maximised = bool((self.weights > 0).all())
+        self._takes_floor = self._all_maximised and len(self.weights) == 1
         self.rng = np.random.default_rng(self.seed)
         self.is_set_up = False
         self.reset()
@@ -89,7 +90,7 @@ class ActiveRun(Run):
             if self.best is None:  # part of a batch is better than no answer
                 self.score(genomes[: int(budget.evaluations_left)])
             raise SearchStopped("max_evaluations")
-        if len(self.weights) > 1 or not self._all_maximised:
+        if not self._takes_floor:
             floor = None  # it is a single score to maximise, which such a scorer does not give
         try:
             scores = self.signed(self.toolbox.evaluate_batch(genomes, floor))

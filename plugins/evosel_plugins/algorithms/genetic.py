@@ -41,8 +41,12 @@ def crossed(parents: np.ndarray, crossover: Callable[[np.ndarray, np.ndarray], A
 
     A last parent that has no partner is copied.
     """
-    children, paired = parents.copy(), len(parents) - len(parents) % 2
+    children, paired = np.empty_like(parents), len(parents) - len(parents) % 2
+    if paired < len(parents):
+        children[-1] = parents[-1]
     if paired:
-        first, second = parents[0:paired:2].copy(), parents[1:paired:2].copy()
-        children[0:paired:2], children[1:paired:2] = crossover(first, second)
+        firsts, seconds = slice(0, paired, 2), slice(1, paired, 2)
+        children[firsts], children[seconds] = crossover(
+            parents[firsts].copy(), parents[seconds].copy()
+        )
     return children
