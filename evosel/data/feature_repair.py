@@ -65,12 +65,12 @@ class FeatureRepair:
         members = free[by_cost[: starts[-1]]]
         never = np.setdiff1d(np.flatnonzero(~fixed), members)
         spare_cost = float(max_cost * (1 + _ROUNDING) - fixed_cost)
-        self._units = members, starts, unit_costs[order]
-        self._rules = np.flatnonzero(fixed), never, recipe, *sizes, spare_cost
+        units_by_cost = members, starts, unit_costs[order]
+        self._rules = *units_by_cost, np.flatnonzero(fixed), never, recipe, *sizes, spare_cost
 
     def __call__(self, masks: np.ndarray, changed: np.ndarray) -> None:
         """Repair the masks in place, and mark in `changed` those that needed it."""
-        repair_features(masks, *self._units, *self._rules, changed)
+        repair_features(masks, *self._rules, changed)
 
 
 def _cheapest_recipe(

@@ -93,7 +93,7 @@ def is_time_ordered(folds: list[Fold]) -> bool:
 
 
 def _check_number(cv: Any) -> None:
-    if not (cv >= 2 if isinstance(cv, Integral) else 0 < cv < 1):
+    if not (int(cv) >= 2 if isinstance(cv, Integral) else 0 < cv < 1):
         raise _not_a_cv(cv)
 
 
@@ -209,8 +209,14 @@ def _split(splitter: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> I
     from sklearn import model_selection as sk
 
     k_folds = (sk.KFold, sk.StratifiedKFold, sk.RepeatedKFold, sk.RepeatedStratifiedKFold)
-    ignore_groups = (sk.ShuffleSplit, sk.StratifiedShuffleSplit, sk.TimeSeriesSplit)
-    ignore_groups += (sk.LeaveOneOut, sk.LeavePOut, sk.PredefinedSplit)
+    ignore_groups = (
+        sk.ShuffleSplit,
+        sk.StratifiedShuffleSplit,
+        sk.TimeSeriesSplit,
+        sk.LeaveOneOut,
+        sk.LeavePOut,
+        sk.PredefinedSplit,
+    )
     if groups is None or type(splitter) in ignore_groups:  # they warn if they are given groups
         return splitter.split(X, y, None)
     if type(splitter) not in k_folds:

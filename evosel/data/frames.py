@@ -18,7 +18,7 @@ _ORIGIN = "evosel.origin"
 
 @dataclass(frozen=True)
 class _Origin:
-    library: nw.Implementation
+    library: Any  # a narwhals Implementation
     dtypes: dict[str, Any]
 
     def __deepcopy__(self, memo: Any) -> "_Origin":
@@ -87,7 +87,7 @@ def _cells(column: nw.Series[Any]) -> Any:
     return column.to_numpy()
 
 
-def _foreign_column(column: pd.Series, dtype: Any, library: nw.Implementation) -> nw.Series[Any]:
+def _foreign_column(column: pd.Series, dtype: Any, library: Any) -> nw.Series[Any]:
     """The column in that library, with its old dtype unless it has since been coded as numbers."""
     name = str(column.name)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
