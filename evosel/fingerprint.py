@@ -20,12 +20,44 @@ def fingerprint(value: Any) -> str:
 
     Code in an installed package counts by its name. The user's own scripts and notebooks change
     from run to run, so their code counts by its bytecode, and by the global values that it reads.
+    That does not catch every edit, so studies ask for more before they reuse a run.
+
+    Checkpoints hold these digests: a change to what is digested would orphan them.
     """
     digest = hashlib.sha256()
     for part in _parts(value, ()):
         digest.update(part.encode(errors="backslashreplace") if isinstance(part, str) else part)
         digest.update(b"\0")
     return digest.hexdigest()[:32]
+
+
+def definitions(value: Any) -> list[Any]:
+    """The classes and functions that the value is made of, without looking inside them."""
+    found, waiting = [], [value]
+    seen = {}  # holding each item keeps its id from being used again
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, (*_SCALARS, np.generic, np.ndarray)) or id(item) in seen:
+            continue
+        seen[id(item)] = item
+        if hasattr(item, "__qualname__") and not inspect.ismethod(item):
+            found.append(item)
+        else:
+            waiting += _contents(item)
+    return found
+
+
+def is_installed(definition: Any) -> bool:
+    """Whether a class, function or module belongs to Python, evosel or an installed package."""
+    name = definition.__name__ if inspect.ismodule(definition) else _module_of(definition)
+    package = name.partition(".")[0]
+    source = getattr(sys.modules.get(name), "__file__", None) or ""
+    is_known = package in ("evosel", "evosel_plugins", *sys.stdlib_module_names)
+    return (is_known or "-packages" in source) and name != "__main__"
+
+
+def _module_of(definition: Any) -> str:
+    return getattr(definition, "__module__", None) or ""
 
 
 def _parts(value: Any, outer: tuple[int, ...]) -> Iterator[Any]:
@@ -90,15 +122,9 @@ def _contents(value: Any) -> list[Any]:
 
 
 def _definition(value: Any) -> list[Any]:
-    module = getattr(value, "__module__", None) or ""
-    package = module.partition(".")[0]
     # A built-in may move between the modules of its package.
-    contents: list[Any] = [package, value.__qualname__]
-    source = getattr(sys.modules.get(module), "__file__", None) or ""
-    installed = (
-        package in ("evosel", "evosel_plugins", *sys.stdlib_module_names) or "-packages" in source
-    )
-    if installed and module != "__main__" and "<" not in value.__qualname__:
+    contents: list[Any] = [_module_of(value).partition(".")[0], value.__qualname__]
+    if is_installed(value) and "<" not in value.__qualname__:
         return contents
     if inspect.isclass(value):
         members = {name: item for name, item in vars(value).items() if _is_written(name, item)}

@@ -1,27 +1,27 @@
 """`ablate`: plan every run, do those that are missing, and hand back the study."""
 
-import itertools
+import dataclasses
 import os
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
-from functools import partial
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from evosel.checks import check_count, check_weight
 from evosel.evolution.run import as_seed
-from evosel.fingerprint import fingerprint
-from evosel.results.result import library_versions, plugin_versions
-from evosel.studies.budget import Budget, budget_for
-from evosel.studies.datasets import Dataset, load_datasets
-from evosel.studies.design import Design
-from evosel.studies.records import Job, Record
-from evosel.studies.spread import backend_for, run_jobs
+from evosel.studies.baselines import with_baselines
+from evosel.studies.budget import Allowance
+from evosel.studies.datasets import Protocol, load_datasets
+from evosel.studies.methods import Search
+from evosel.studies.outline import Outline
+from evosel.studies.records import Job
+from evosel.studies.runner import Runner
+from evosel.studies.schedule import Schedule
+from evosel.studies.scoring import as_scores
+from evosel.studies.spread import backend_for
 from evosel.studies.store import Store
 from evosel.studies.study import Study
-from evosel.studies.trial import Recipe
-
-_LIBRARIES_THAT_CHANGE_RESULTS = ("evosel", "numpy", "scikit-learn")
+from evosel.studies.trial import Testbed
+from evosel.studies.variants import Entrant, Variants
 
 
 def ablate(
@@ -30,6 +30,7 @@ def ablate(
     *,
     datasets: Any,
     design: str = "factorial",
+    scoring: Any = None,
     cv: Any = 1 / 3,
     repeats: int | None = None,
     max_evaluations: int | None = None,
@@ -42,132 +43,104 @@ def ablate(
     progress: bool = False,
     **options: Any,
 ) -> Study:
-    """Run variants of a strategy on the same splits, seeds and budget, and compare them.
+    """Run several methods, or variants of one strategy, on the same splits, and compare them.
 
     Args:
-        strategy: the base: a preset's name or a `Strategy`. A list compares whole strategies.
+        strategy: the base: a preset's name or a `Strategy`. A list, or a dict from labels,
+            compares whole methods. Those may also be scikit-learn selectors, imbalanced-learn
+            samplers or pipelines of them.
         vary: each factor's levels, as a list or as a dict of labelled ones. A factor is anything
             that `Strategy.replace` takes, `strategy`, `estimator`, `only` or a limit.
         datasets: a dict of named data sets, or a list. Each is `(X, y)`, `(X, y, groups)`, a
             registered name, a path, or a dict of `path`, `name` or `X` and `y`, with its options.
         design: "factorial" crosses the factors; "one_at_a_time" changes the base in one.
-        cv: a fraction to hold out, a number of folds, a splitter or `(train, test)` pairs.
+        scoring: a scikit-learn scorer, its name, or a function `(result, split)`; or a list or
+            dict of them. Each becomes a column `test_NAME`, and the report is about the first. A
+            scorer that is given alone is also what a search for an `estimator` maximises.
+        cv: a fraction to hold out, a number of folds, a splitter or `(train, test)` pairs. Unless
+            it is a fraction, a search that cross-validates an `estimator` splits its rows so too.
         repeats: how often to split anew, 10 by default. With your own splits, how many seeds.
-        max_evaluations, max_seconds: every search's budget; by default, what the base spends.
+        max_evaluations: every search's budget, set-up included. By default it is what the base
+            spends, or the smallest budget of several strategies.
+        max_seconds: a budget in time, in place of that or beside it.
         baselines: true for both, or a list of "no_selection" and "random_search".
         random_state: the seed; without one, that of the `output` folder, or else a fresh one.
-        n_jobs, scheduler: joblib workers for whole runs, or the address of a Dask scheduler.
-        output: a folder that keeps each finished run, for resuming, and gets the report.
-        progress: show a bar, on a terminal or in a notebook.
+        n_jobs: how many joblib workers do whole runs.
+        scheduler: the address of a Dask scheduler to do them instead.
+        output: a folder that keeps each finished run, for resuming, and gets the report. If a
+            write fails, the study is returned all the same, with the cause in `write_errors`.
+        progress: whether to show a bar, on a terminal or in a notebook.
         **options: `select`'s `estimator`, `fit_params`, `only` and limits.
     """
-    plan = Design(strategy, vary, design, baselines, options)
-    given = _given_budget(max_evaluations, max_seconds, plan)
+    scores = as_scores(scoring)
+    steers = len(scores) == 1 and scores[0].scoring is scoring and not scores[0].reads_result
+    variants = Variants(strategy, vary, design, options, has_scoring=steers)
+    study_design, entrants = with_baselines(variants, baselines)
+    schedule = Schedule(entrants, Allowance(max_evaluations, max_seconds))
     store = None if output is None else Store(output)
     seed = as_seed(store.seed if store and random_state is None else random_state)
-    loaded = load_datasets(datasets, cv, repeats, seed)
-    for (name, dataset), variant in itertools.product(loaded.items(), plan.variants):
-        try:
-            variant.recipe.check_limits(dataset.table)
-        except ValueError as error:
-            raise ValueError(f"data set {name!r}: {error}") from error
+    protocol = Protocol(
+        cv=list(cv) if isinstance(cv, Iterator) else cv,
+        repeats=repeats,
+        seed=seed,
+        scores=scores,
+        scoring=scoring if steers else None,
+        regression=variants.is_regression,
+        fixed_features=options.get("fixed_features"),
+    )
+    testbeds, described = load_datasets(datasets, protocol)
+    _check_limits(entrants, testbeds)
+    outline = Outline(seed, study_design, described, _score_columns(testbeds))
 
-    with backend_for(n_jobs, scheduler):
+    with ExitStack() as stack:
+        stack.enter_context(backend_for(n_jobs, scheduler))
         if store:
-            store.begin(seed)
-        do = partial(_records, datasets=loaded, store=store, n_jobs=n_jobs)
-        jobs, budgets = [], {}
-        for name, dataset in loaded.items():
-            recipes, budgets[name] = _on_one_budget(plan, given, name, dataset, do)
-            jobs += _jobs(name, dataset, recipes)
-        records, reused = do(jobs, progress=progress)
-
-    study = Study(plan, loaded, jobs, records, budgets, seed, reused)
-    if store:
-        study.save(store.folder)
+            stack.enter_context(store.opened())
+        with _counting(outline, progress) as count:
+            runner = Runner(outline, testbeds, store, n_jobs, count)
+            records = schedule.run(runner)
+        outline = dataclasses.replace(outline, budgets=schedule.budgets(runner))
+        study = Study(outline, records, runner.reused)
+        if store:
+            study.write_to(store)
+    if study.write_errors:
+        message = f"the study is finished, but evosel {'; '.join(study.write_errors)}"
+        warnings.warn(f"{message}. Keep it with study.save(FOLDER)", RuntimeWarning, stacklevel=2)
     return study
 
 
-def _given_budget(evaluations: int | None, seconds: float | None, plan: Design) -> Budget | None:
-    if evaluations is None and seconds is None:
-        return None
-    if evaluations is not None:
-        check_count("max_evaluations", evaluations)
-    if seconds is not None:
-        check_weight("max_seconds", seconds)
-    for factor in plan.factors.keys() & {"generations", "max_evaluations", "max_seconds"}:
-        raise ValueError(f"vary.{factor} would have no effect: the study sets every run's budget")
-    return Budget(evaluations, seconds)
+def _check_limits(entrants: list[Entrant], testbeds: Mapping[str, Testbed]) -> None:
+    searches = [entrant.method for entrant in entrants if isinstance(entrant.method, Search)]
+    for name, testbed in testbeds.items():
+        for search in searches:
+            try:
+                search.check_limits(testbed.table)
+            except ValueError as error:
+                raise ValueError(f"data set {name!r}: {error}") from error
 
 
-def _on_one_budget(
-    plan: Design, given: Budget | None, name: str, dataset: Dataset, do: Any
-) -> tuple[dict[str, Recipe], list[Budget]]:
-    """Each variant's recipe for this data set, and the budgets: one, unless it is a factor."""
-
-    def evaluations_of(recipe: Recipe) -> int:
-        (record,), _ = do(_jobs(name, dataset, {"budget": recipe})[:1], n_jobs=1)
-        if "error" in record:
-            raise ValueError(
-                f"the base strategy, run to find the budget, failed on {name!r} with "
-                f"{record['error']}; mend it, or give max_evaluations"
-            )
-        return record["evaluations"]
-
-    recipes, budgets = {}, {}
-    for variant in plan.variants:
-        stops = {key: value for key, value in variant.stops.items() if key != "patience"}
-        if (key := repr(stops)) not in budgets:
-            budgets[key] = given or budget_for(plan.base, stops, dataset, evaluations_of)
-        recipes[variant.name] = budgets[key].imposed_on(variant.recipe)
-    return recipes, list(dict.fromkeys(budgets.values()))
+def _score_columns(testbeds: Mapping[str, Testbed]) -> list[str]:
+    """The scores that were asked for, and then those that every study has."""
+    names = [score.name for testbed in testbeds.values() for score in testbed.scores]
+    if any(testbed.table.labels is not None for testbed in testbeds.values()):
+        names += ["accuracy", "balanced_accuracy"]
+    return [f"test_{name}" for name in dict.fromkeys(names)]
 
 
-def _jobs(name: str, dataset: Dataset, recipes: Mapping[str, Recipe]) -> list[Job]:
-    """Split by split, so that a study that is cut short has whole pairs."""
-    table = dataset.table
-    versions = [library_versions()[library] for library in _LIBRARIES_THAT_CHANGE_RESULTS]
-    data = fingerprint([name, table.X, table.y, table.groups, versions])
-    digests, seen = {}, Counter[str]()
-    for variant, recipe in recipes.items():
-        options = {key: value for key, value in recipe.options.items() if value is not None}
-        plugins = plugin_versions(recipe.strategy)
-        digest = fingerprint([recipe.strategy, options, recipe.selects, plugins])
-        # Variants that look alike are still run apart: a digest cannot see all that code reads.
-        seen[digest] += 1
-        digests[variant] = digest, seen[digest]
-    jobs = []
-    for split in dataset.splits:
-        place = fingerprint([data, split.train, split.test, split.seed])
-        jobs += [
-            Job(fingerprint([place, *digests[variant]]), name, variant, split, recipe)
-            for variant, recipe in recipes.items()
-        ]
-    return jobs
+@contextmanager
+def _counting(outline: Outline, progress: bool) -> Iterator[Callable[[Job, bool], object]]:
+    """Yield a function that moves the progress bar for a job that was done, or else reused."""
+    if not progress:
+        yield lambda job, was_reused: None
+        return
+    from evosel.evolution.progress import progress_bar
 
+    n_splits = sum(len(dataset.splits) for dataset in outline.datasets.values())
+    with progress_bar(total=n_splits * len(outline.design.names), unit="run", smoothing=0) as bar:
 
-def _records(
-    jobs: list[Job],
-    datasets: Mapping[str, Dataset],
-    store: Store | None,
-    n_jobs: int | None,
-    progress: bool = False,
-) -> tuple[list[Record], int]:
-    """Each job's record, and how many of them came from the store."""
-    records = store.finished(job.key for job in jobs) if store else {}
-    missing = [job for job in jobs if job.key not in records]
-    done: Any = run_jobs(missing, {name: each.table for name, each in datasets.items()}, n_jobs)
-    with ExitStack() as stack:
-        stack.callback(done.close)
-        if progress:
-            from evosel.evolution.progress import progress_bar
+        def count(job: Job, was_reused: bool) -> None:
+            if job.variant in outline.design.names and bar.n < bar.total:
+                bar.initial += was_reused  # so that the time left goes by the runs that are done
+                bar.update()
 
-            bar = progress_bar(
-                iterable=done, total=len(jobs), initial=len(records), unit="run", smoothing=0
-            )
-            done = stack.enter_context(bar)
-        for record in done:
-            records[record["key"]] = record
-            if store:
-                store.add(record)
-    return [records[job.key] for job in jobs], len(jobs) - len(missing)
+        yield count

@@ -37,7 +37,7 @@ def bias_check(
         features: a `Result`, a mask or column names. Without it, `strategy` searches for them,
             and `search` goes to `select`. They are in the answer's `attrs["features"]`.
         unseen: `(X, y)` of rows that the search never saw, for a sixth column.
-        strategy: it also sets the scaling, unless `features` is a `Result`.
+        strategy: it also sets the scaling and the metric, unless `features` is a `Result`.
 
     Returns:
         The rows `all`, `subset` and `gain`, as fractions.
@@ -68,9 +68,11 @@ def bias_check(
     }
     if unseen is not None:
         ways["1 -> unseen"] = first, _checked(unseen, "unseen")
+    settings = Strategy.of(strategy).table_settings()
+    distance = {name: settings[name] for name in ("scaling", "metric")}
     table = pd.DataFrame(index=["all", "subset"])
     for way, (references, queries) in ways.items():
-        problem = Problem(*references, scaling=Strategy.of(strategy).scaling, validation=queries)
+        problem = Problem(*references, **distance, validation=queries)
         hits = problem.neighbors().count(masks, np.ones((2, problem.n_instances), bool))
         table[way] = hits / len(problem.scored_labels)
     table.loc["gain"] = table.loc["subset"] - table.loc["all"]

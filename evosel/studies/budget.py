@@ -1,59 +1,81 @@
-"""The one budget that every variant gets on a data set."""
+"""The budget that a study gives each search, so that no variant wins by working longer."""
 
-import dataclasses
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from evosel.search import adapted_strategy
-from evosel.studies.datasets import Dataset
-from evosel.studies.trial import Recipe
+from evosel.checks import check_count, check_weight
+from evosel.strategy.auto import Auto
+from evosel.strategy.strategy import Strategy
+from evosel.studies.methods import Search
+
+LIMITING_STOPS = ("generations", "max_evaluations", "max_seconds")
 
 
 @dataclass(frozen=True)
-class Budget:
+class Allowance:
     """The most evaluations and seconds that a search may spend; None is no limit."""
 
-    evaluations: int | None
-    seconds: float | None
+    evaluations: int | None = None
+    seconds: float | None = None
 
-    def imposed_on(self, recipe: Recipe) -> Recipe:
-        """The recipe with this budget in place of its own. It may still stop on a plateau."""
-        strategy = recipe.strategy.replace(
-            generations=None, max_evaluations=self.evaluations, max_seconds=self.seconds
-        )
-        return dataclasses.replace(recipe, strategy=strategy) if recipe.selects else recipe
+    def __post_init__(self) -> None:
+        if self.evaluations is not None:
+            check_count("max_evaluations", self.evaluations)
+        if self.seconds is not None:
+            check_weight("max_seconds", self.seconds)
+
+    def __bool__(self) -> bool:
+        return self.evaluations is not None or self.seconds is not None
 
     def __str__(self) -> str:
-        parts = (
-            self.evaluations and f"{self.evaluations:,} evaluations",
-            self.seconds is not None and f"{self.seconds:g} s",
+        limits = []
+        if self.evaluations is not None:
+            limits.append(f"{self.evaluations:,} evaluations")
+        if self.seconds is not None:
+            limits.append(f"{self.seconds:g} s")
+        return " or ".join(limits)
+
+    @classmethod
+    def smallest(cls, allowances: Iterable["Allowance"]) -> "Allowance":
+        """The tightest limit of each kind."""
+        allowances = list(allowances)
+        evaluations = [one.evaluations for one in allowances if one.evaluations is not None]
+        seconds = [one.seconds for one in allowances if one.seconds is not None]
+        return cls(min(evaluations, default=None), min(seconds, default=None))
+
+    def imposed_on(self, search: Search) -> Search:
+        """The search with these limits in place of its own. Its patience still holds."""
+        strategy = search.strategy.replace(
+            generations=None, max_evaluations=self.evaluations, max_seconds=self.seconds
         )
-        return " or ".join(part for part in parts if part)
+        return replace(search, strategy=strategy)
 
 
-def budget_for(
-    base: Recipe,
-    stops: Mapping[str, Any],
-    dataset: Dataset,
-    evaluations_of: Callable[[Recipe], int],
-) -> Budget:
-    """What the base strategy spends on this data set, if `stops` are its stopping rules.
+def with_stops(search: Search, stops: Mapping[str, Any]) -> Search:
+    """The search with those of these stopping rules that set a budget."""
+    limiting = {name: value for name, value in stops.items() if name in LIMITING_STOPS}
+    return replace(search, strategy=search.strategy.replace(**limiting)) if limiting else search
 
-    Where its settings do not tell, as with local search, `evaluations_of` runs it once.
-    """
-    evaluations, seconds = stops.get("max_evaluations"), stops.get("max_seconds")
-    if (evaluations is not None or seconds is not None) and "generations" not in stops:
-        return Budget(evaluations, seconds)
-    base = dataclasses.replace(base, strategy=base.strategy.replace(**stops))
-    strategy = base.strategy
-    if strategy.adaptation is not None:
-        strategy = adapted_strategy(**base.arguments(dataset.table, dataset.splits[0]))
-    evaluations, seconds = strategy.max_evaluations, strategy.max_seconds
-    if strategy.generations is None and (evaluations is not None or seconds is not None):
-        return Budget(evaluations, seconds)
-    if strategy.generations is None or (strategy.improvement is not None):
-        return Budget(evaluations_of(base), seconds)
+
+def stated_budget(base: Search | None, stops: Mapping[str, Any]) -> Allowance:
+    """What the base spends under these stopping rules; no limits if only running it can tell."""
+    assert base is not None
+    asked = Allowance(stops.get("max_evaluations"), stops.get("max_seconds"))
+    if asked and "generations" not in stops:
+        return asked
+    strategy = with_stops(base, stops).strategy
+    most = None if isinstance(strategy.max_evaluations, Auto) else strategy.max_evaluations
+    if strategy.generations is None or (isinstance(strategy.generations, Auto) and most):
+        return Allowance(most, strategy.max_seconds)
+    if not _scores_only_its_children(strategy):
+        return Allowance()
     size = strategy.population_size
     planned = size + strategy.generations * (strategy.offspring or size)
-    return Budget(min(planned, evaluations or planned), seconds)
+    return Allowance(min(planned, most or planned), strategy.max_seconds)
+
+
+def _scores_only_its_children(strategy: Strategy) -> bool:
+    """Whether it is the standard algorithm with no local search, whose work its sizes give."""
+    is_standard = type(strategy.algorithm) is type(Strategy().algorithm)
+    return is_standard and strategy.adaptation is None and strategy.improvement is None

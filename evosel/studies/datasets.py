@@ -1,10 +1,8 @@
 """A study's data sets, from arrays, files and registered names, each with its splits."""
 
-import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -13,57 +11,49 @@ import numpy as np
 import pandas as pd
 
 from evosel.checks import check_count
-from evosel.data.table import column_names
+from evosel.data import as_table, column_names, majority_share
+from evosel.files import read_table
+from evosel.files.names import find_column
 from evosel.parameters import signature_of
 from evosel.strategy.registry import components, load_dataset, lookup
-from evosel.studies import splits
-from evosel.studies.trial import Labelled
+from evosel.studies.labelled import Labelled
+from evosel.studies.outline import Dataset
+from evosel.studies.scoring import Score
+from evosel.studies.splits import make_splits
+from evosel.studies.trial import Testbed
 from evosel.text import suggest
 
 _DEFAULT_REPEATS = 10
 
 
 @dataclass(frozen=True)
-class Dataset:
-    """A table and its splits.
+class Protocol:
+    """How each data set of a study is split and scored. A data set may have its own splits.
 
     Attributes:
-        rows: the number that each row is reported by: its position, or its data row in a file.
-        reshuffled: whether each repeat has new splits, and not only new seeds.
-        notes: what the file reader assumed or left out.
+        cv, repeats, fixed_features: as they were given to `ablate`.
+        scores: the scores that the user asked for.
+        scoring: the one of them that the searches are given, or None.
     """
 
-    table: Labelled
-    splits: list[splits.Split]
-    rows: list[int]
-    reshuffled: bool
-    notes: list[str]
-
-    @property
-    def columns(self) -> list[Any]:
-        """The columns' names, or their positions."""
-        return column_names(self.table.X)
-
-    @cached_property
-    def overlap(self) -> float:
-        """The corrected t-test's ratio of test to training rows; 0 if no two splits share a row."""
-        distinct = [split for split in self.splits if self.reshuffled or split.repeat == 0]
-        if np.max(sum(split.train | split.test for split in distinct)) == 1:
-            return 0.0
-        return float(np.mean([split.test.sum() / split.train.sum() for split in distinct]))
+    cv: Any
+    repeats: int | None
+    seed: int
+    scores: list[Score]
+    scoring: Any
+    regression: bool
+    fixed_features: Any
 
 
-def load_datasets(specs: Any, cv: Any, repeats: int | None, seed: int) -> dict[str, Dataset]:
+def load_datasets(specs: Any, protocol: Protocol) -> tuple[dict[str, Testbed], dict[str, Dataset]]:
     """Read and split every data set, so that a fault in any shows before anything runs."""
-    if hasattr(cv, "__next__"):
-        cv = list(cv)
-    datasets = {}
+    testbeds, datasets = {}, {}
     for name, spec in _named(specs).items():
         try:
-            datasets[name] = _load(_as_settings(spec), cv, repeats, seed)
+            testbeds[name], datasets[name] = _load(_as_settings(spec), protocol)
         except ValueError as error:
             raise ValueError(f"data set {name!r}: {error}") from error
-    return datasets
+    return testbeds, datasets
 
 
 def is_registered(spec: Any) -> bool:
@@ -110,38 +100,57 @@ def _as_settings(spec: Any) -> dict[str, Any]:
     raise ValueError("it must be (X, y), (X, y, groups), a path, a registered name or a dict")
 
 
-def _load(settings: dict[str, Any], cv: Any, repeats: int | None, seed: int) -> Dataset:
-    cv, groups = settings.pop("cv", cv), settings.pop("groups", None)
-    if (repeats := settings.pop("repeats", repeats)) is not None:
+def _load(settings: dict[str, Any], protocol: Protocol) -> tuple[Testbed, Dataset]:
+    cv, groups = settings.pop("cv", protocol.cv), settings.pop("groups", None)
+    cv = list(cv) if isinstance(cv, Iterator) else cv
+    if (repeats := settings.pop("repeats", protocol.repeats)) is not None:
         check_count("repeats", repeats)
-    rows, notes = None, []
-    if "path" in settings:
-        from evosel.files import read_table
-
-        if isinstance(groups, str):  # neither an identifier to set aside, nor a number
-            for option in "keep", "text":
-                settings[option] = [*np.atleast_1d(settings.get(option, [])), groups]
-        file = read_table(**settings)
-        X, y, rows, notes = file.X, file.y, file.X.index.tolist(), file.notes
-    elif "name" in settings:
-        factory = lookup("dataset", settings["name"]).factory
-        _check_keys(settings, ["name", *(signature_of(factory) if callable(factory) else ())])
-        X, y = load_dataset(**settings)
-    else:
-        _check_keys(settings, ["X", "y", "path", "name"])
-        if "X" not in settings:
-            raise ValueError("it needs a `path`, a registered `name`, or `X` and `y`")
-        X, y = settings["X"], settings.get("y")
+    X, y, file_notes = _read(settings, groups)
+    rows = X.index.tolist() if "path" in settings else None
     if isinstance(groups, str):
-        from evosel.files.names import find_column
-
+        X = as_table(X)
         column = find_column(groups, [str(name) for name in getattr(X, "columns", ())], "groups")
         X, groups = X.drop(columns=X.columns[column]), X.iloc[:, column]
-    table = Labelled(X, y, groups)
-    parts = _split(table, cv, repeats, seed)
-    if not parts:
-        raise ValueError("it has too few rows or groups to hold any out and keep two classes")
-    return Dataset(table, parts, rows or list(range(len(table.y))), isinstance(cv, Real), notes)
+    table = Labelled(
+        X, y, groups, regression=protocol.regression, fixed_features=protocol.fixed_features
+    )
+
+    reshuffled = isinstance(cv, Real)
+    splits = make_splits(
+        table, cv, protocol.seed, repeats or (_DEFAULT_REPEATS if reshuffled else 1)
+    )
+    is_fraction = reshuffled and not isinstance(cv, Integral)
+    scores = protocol.scores + _standard_score(table, protocol.scores)
+    testbed = Testbed(table, splits, scores, protocol.scoring, None if is_fraction else cv)
+    dataset = Dataset(
+        columns=column_names(table.X),
+        rows=rows or range(table.n_rows),
+        classes=table.classes.tolist(),
+        splits=splits,
+        reshuffled=reshuffled,
+        overlap=_overlap(testbed, reshuffled),
+        notes=[*_description(testbed), *testbed.notes, *file_notes],
+    )
+    return testbed, dataset
+
+
+def _read(settings: dict[str, Any], groups: Any) -> tuple[Any, Any, list[str]]:
+    """The table, its target, and what a file's reader assumed or left out."""
+    if "path" in settings:
+        options = dict(settings)
+        if isinstance(groups, str):  # neither an identifier to set aside, nor a number
+            for option in "keep", "text":
+                options[option] = [*np.atleast_1d(options.get(option, [])), groups]
+        file = read_table(**options)
+        return file.X, file.y, file.notes
+    if "name" in settings:
+        factory = lookup("dataset", settings["name"]).factory
+        _check_keys(settings, ["name", *(signature_of(factory) if callable(factory) else ())])
+        return *load_dataset(**settings), []
+    _check_keys(settings, ["X", "y", "path", "name"])
+    if "X" not in settings:
+        raise ValueError("it needs a `path`, a registered `name`, or `X` and `y`")
+    return settings["X"], settings.get("y"), []
 
 
 def _check_keys(settings: Mapping[str, Any], known: list[str]) -> None:
@@ -151,23 +160,26 @@ def _check_keys(settings: Mapping[str, Any], known: list[str]) -> None:
             raise ValueError(f"unknown key {key!r}.{hint}")
 
 
-def _split(table: Labelled, cv: Any, repeats: int | None, seed: int) -> list[splits.Split]:
-    if hasattr(cv, "get_n_splits"):
-        if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
-            cv = copy.copy(cv)
-            cv.random_state = seed % 2**32
-        cv = list(cv.split(table.X, table.labels, table.groups))
-    if isinstance(cv, list | tuple) or hasattr(cv, "__next__"):
-        return splits.given(cv, len(table.y), seed, repeats or 1)
-    size: Any = cv
-    if not (isinstance(cv, Real) and (size >= 2 if isinstance(cv, Integral) else 0 < size < 1)):
-        raise ValueError(
-            "cv must be a fraction to hold out, a number of folds from 2, a scikit-learn splitter "
-            f"or a list of (train, test) rows, not {cv!r}"
-        )
-    draw = splits.k_fold if isinstance(cv, Integral) else splits.hold_out
-    return [
-        split
-        for repeat in range(repeats or _DEFAULT_REPEATS)
-        for split in draw(table.labels, table.groups, size, seed, repeat)
-    ]
+def _standard_score(table: Labelled, asked: list[Score]) -> list[Score]:
+    """The score that a job without classes always gets, as one with classes gets its accuracies."""
+    name = "r2" if table.regression else "mean_accuracy"
+    if table.labels is not None or name in [score.name for score in asked]:
+        return []
+    return [Score(name, name)]
+
+
+def _overlap(testbed: Testbed, reshuffled: bool) -> float:
+    distinct = [split for split in testbed.splits if reshuffled or split.repeat == 0]
+    if np.max(sum(split.train | split.test for split in distinct)) == 1:
+        return 0.0
+    return float(np.mean([split.test.sum() / split.train.sum() for split in distinct]))
+
+
+def _description(testbed: Testbed) -> Iterator[str]:
+    table, first = testbed.table, testbed.splits[0]
+    yield (
+        f"{table.n_rows:,} rows, {table.n_columns:,} features; {len(testbed.splits):,} splits, the "
+        f"first of {first.train.sum():,} training and {first.test.sum():,} test rows."
+    )
+    if table.labels is not None:
+        yield f"Always naming the commonest class scores {majority_share(table.labels):.1%}."

@@ -8,8 +8,8 @@ from evosel.parameters import signature_of
 from evosel.strategy import plain
 from evosel.studies.ablation import ablate
 from evosel.studies.datasets import is_registered
+from evosel.studies.methods import SEARCH_OPTIONS
 from evosel.studies.study import Study
-from evosel.studies.trial import SEARCH_OPTIONS
 from evosel.text import suggest
 
 FORMAT = 1

@@ -1,70 +1,125 @@
-"""`estimate`: the accuracy to expect on new data, beside what the search believed."""
+"""`estimate`: the score to expect on new data, beside what the search believed."""
 
-import dataclasses
 import math
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import joblib
 import numpy as np
 
-from evosel.checks import check_count
+from evosel.checks import check_count, check_jobs
+from evosel.data import balanced_accuracy, class_recalls, default_scoring, majority_share
 from evosel.evolution.run import as_seed
 from evosel.strategy.strategy import Strategy
-from evosel.studies.splits import Split, k_fold
-from evosel.studies.trial import Labelled, Recipe, Trial, balanced_accuracy, run_trial
+from evosel.studies.labelled import Labelled
+from evosel.studies.methods import NoSelection, Search
+from evosel.studies.scoring import Score, as_scores
+from evosel.studies.splits import Split, are_time_ordered, make_splits
+from evosel.studies.trial import Testbed, Trial, search_accuracy
+from evosel.studies.workers import in_parallel
+from evosel.text import printable
 
+_DEFAULT_FOLDS = 5
 # This many test rows put the standard error near one point; more folds would buy little.
 _ENOUGH_TEST_ROWS = 2_000
 _MOST_TEST_ROWS = 10_000
 _WORTH_PROCESSES_SECONDS = 1.5
+_MOST_CLASSES_SHOWN = 12
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Estimate:
-    """What a strategy did on rows that it never saw. Accuracies run from 0 to 1.
+    """What a selection did on rows that it never saw. Accuracies run from 0 to 1.
+
+    Every `baseline_` figure is that of the same model with no selection. For a regression or
+    several targets, the accuracies are NaN and the recalls are empty.
 
     Attributes:
+        scoring: the name of the score.
+        score, baseline_score: its mean over the folds.
+        score_error: the standard error of that mean between folds; NaN with only one.
         accuracy, balanced_accuracy: over all the held-out rows.
-        standard_error: the binomial one of `accuracy`, which takes the rows as independent.
+        standard_error: the binomial one of `accuracy`, with each group counted as one row.
+        recalls: for each class, the share of its held-out rows that were found.
+        majority_share: the accuracy of always answering with the commonest class.
+        untested_classes: those that no fold could test. Their recall is NaN, and they count as 0
+            in the balanced accuracy.
         search_accuracy: on the rows that steered each search, and so optimistic.
         gap: `search_accuracy - accuracy`.
-        baseline_accuracy, baseline_balanced_accuracy: the same classifier with no selection.
         features, instances: the mean numbers kept of a training part.
         folds, test_rows, seed: how many searches ran, how many rows tested them, and the seed.
+        notes: sentences about copies, identifiers, and classes or folds that could not be scored.
     """
 
-    accuracy: float
-    balanced_accuracy: float
-    standard_error: float
-    search_accuracy: float
-    gap: float
-    baseline_accuracy: float
-    baseline_balanced_accuracy: float
+    scoring: str
+    score: float
+    baseline_score: float
+    score_error: float
+    accuracy: float = math.nan
+    balanced_accuracy: float = math.nan
+    standard_error: float = math.nan
+    baseline_accuracy: float = math.nan
+    baseline_balanced_accuracy: float = math.nan
+    recalls: dict[Any, float] = field(default_factory=dict)
+    baseline_recalls: dict[Any, float] = field(default_factory=dict)
+    majority_share: float = math.nan
+    untested_classes: list[Any] = field(default_factory=list)
+    search_accuracy: float = math.nan
+    gap: float = math.nan
     features: float
     instances: float
     folds: int
     test_rows: int
     seed: int
+    notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes as plain numbers."""
-        return dataclasses.asdict(self)
+        """The attributes as JSON can hold them: None stands for NaN, and classes are text."""
+        plain = {name: _none_for_nan(value) for name, value in vars(self).items()}
+        for name in "recalls", "baseline_recalls":
+            plain[name] = {str(key): _none_for_nan(value) for key, value in plain[name].items()}
+        return plain | {"untested_classes": [str(name) for name in self.untested_classes]}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Estimate) and self.to_dict() == other.to_dict()
 
     def __repr__(self) -> str:
-        lines = {
-            "held out": f"{self.accuracy:.1%} +/- {100 * self.standard_error:.1f} "
-            f"(balanced {self.balanced_accuracy:.1%})",
-            "no selection": f"{self.baseline_accuracy:.1%} "
-            f"(balanced {self.baseline_balanced_accuracy:.1%})",
-            "search score": f"{self.search_accuracy:.1%} (gap {100 * self.gap:+.1f} points)",
-            "kept": f"{self.features:,.1f} features, {self.instances:,.1f} instances",
-            "tested on": f"{self.test_rows:,} rows in {self.folds} "
-            f"fold{'s' * (self.folds > 1)}, seed {self.seed}",
-        }
-        return "\n".join(["evosel.Estimate", *(f"  {k:<15}{v}" for k, v in lines.items())])
+        lines = [f"  {name:<15}{printable(text)}" for name, text in self._lines()]
+        return "\n".join(["evosel.Estimate", *lines])
+
+    def _lines(self) -> Iterator[tuple[str, str]]:
+        if self.scoring != "accuracy" or not self.recalls:
+            error = "" if math.isnan(self.score_error) else f" +/- {self.score_error:.2g}"
+            baseline = f"(no selection {self.baseline_score:.4g})"
+            yield "score", f"{printable(self.scoring)} {self.score:.4g}{error} {baseline}"
+        if self.recalls:
+            error, balanced = 100 * self.standard_error, self.balanced_accuracy
+            yield "held out", f"{self.accuracy:.1%} +/- {error:.1f} (balanced {balanced:.1%})"
+            balanced = self.baseline_balanced_accuracy
+            yield "no selection", f"{self.baseline_accuracy:.1%} (balanced {balanced:.1%})"
+            yield "majority class", f"{self.majority_share:.1%}"
+            yield "recall", self._worst_recalls()
+        if not math.isnan(self.gap):
+            yield "search score", f"{self.search_accuracy:.1%} (gap {100 * self.gap:+.1f} points)"
+        yield "kept", f"{self.features:,.1f} features, {self.instances:,.1f} instances"
+        folds = "1 fold" if self.folds == 1 else f"{self.folds} folds"
+        yield "tested on", f"{self.test_rows:,} rows in {folds}, seed {self.seed}"
+        for note in self.notes:
+            yield "note", note
+
+    def _worst_recalls(self) -> str:
+        by_recall = sorted(self.recalls, key=lambda name: np.nan_to_num(self.recalls[name]))
+        shown = set(by_recall[:_MOST_CLASSES_SHOWN])
+        texts = [
+            f"{name}: {'untested' if math.isnan(recall) else format(recall, '.1%')}"
+            for name, recall in self.recalls.items()
+            if name in shown
+        ]
+        rest = len(by_recall) - len(shown)
+        return ", ".join(texts) + (f", and {rest:,} classes that did no worse" if rest else "")
 
 
 def estimate(
@@ -72,81 +127,196 @@ def estimate(
     y: Any,
     strategy: Strategy | str | Mapping[str, Any] = "auto",
     *,
-    folds: int = 5,
+    scoring: Any = None,
+    cv: Any = None,
+    folds: int | None = None,
     groups: Any = None,
     random_state: Any = None,
     n_jobs: int | None = None,
     progress: bool = False,
     **options: Any,
 ) -> Estimate:
-    """Cross-validate the whole job: scaling, search and training see training rows only.
+    """Estimate how well a selection does on new rows, by cross-validating the whole job.
 
-    Folds are stratified, and keep `groups` whole. On a large table only as many folds run as it
-    takes to test 2,000 rows. `options` are `select`'s `estimator`, `fit_params`, `only` and limits.
+    Each fold runs `select` with these same arguments on its training rows, trains the model on the
+    subset, and scores it on rows that none of those steps saw. Groups, copies of rows and rows that
+    share an identifier stay on one side of each fold.
+
+    Args:
+        X: the table.
+        y: the class or the target of each row.
+        strategy: a preset's name or a `Strategy`.
+        scoring: a scikit-learn scorer or its name, which the search gets too; or a function
+            `(result, split)`, which is only measured. By default it is the score that `select`
+            uses for the `estimator`, or accuracy if there is none.
+        cv: a number of folds, a splitter such as `TimeSeriesSplit`, or `(train, test)` pairs. It
+            makes the held-out folds, and each search splits its own rows in the same way.
+        folds: the number of held-out folds, if that is not to come from `cv`; by default five. On
+            a large table only as many of them run as it takes to test 2,000 rows.
+        groups: one value a row, such as a patient's number.
+        random_state: the seed. Without one, the answer records the seed that was drawn.
+        n_jobs: how many joblib workers to use. The answer does not depend on it.
+        progress: whether to show a bar, on a terminal or in a notebook.
+        **options: `select`'s `estimator`, `fit_params`, `only` and limits.
     """
-    check_count("folds", folds, least=2)
-    table, seed = Labelled(X, y, groups), as_seed(random_state)
-    recipe = Recipe(Strategy.of(strategy), options)
-    recipe.check_limits(table)
-    splits = _affordable(k_fold(table.labels, table.groups, folds, seed, 0), table)
-    if not splits:
-        raise ValueError(
-            "too few rows or groups for a held-out estimate: holding any out leaves only one class"
-        )
-    done: Any = _trials(table, splits, recipe, n_jobs)
+    check_jobs(n_jobs)
+    seed, search = as_seed(random_state), Search(Strategy.of(strategy), options)
+    asked = as_scores(scoring)
+    if len(asked) > 1:
+        raise ValueError("estimate takes one scoring; evosel.ablate measures several")
+    table = Labelled(
+        X,
+        y,
+        groups,
+        regression=search.classifier.is_regressor,
+        fixed_features=options.get("fixed_features"),
+    )
+    search.check_limits(table)
+    cv = list(cv) if isinstance(cv, Iterator) else cv
+    splits = _splits(table, cv, folds, seed, search.classifier.estimator is not None)
+    steering = asked[0].scoring if asked and not asked[0].reads_result else None
+    testbed = Testbed(table, splits, asked or _default_scores(search, table, splits), steering, cv)
+
+    done: Any = _each_fold(testbed, search, n_jobs)
     if progress:
         from evosel.evolution.progress import progress_bar
 
         done = progress_bar(iterable=done, total=len(splits), desc="held-out estimate", unit="fold")
-    selected, whole = zip(*done, strict=True)
+    return _summed_up(testbed, list(done), seed)
 
-    labels = np.concatenate([table.labels[split.test] for split in splits])
-    correct, baseline = (np.concatenate([t.correct for t in ts]) for ts in (selected, whole))
-    accuracy, seen = float(correct.mean()), float(np.mean([t.search_accuracy for t in selected]))
-    return Estimate(
-        accuracy=accuracy,
-        balanced_accuracy=balanced_accuracy(correct, labels),
-        standard_error=math.sqrt(accuracy * (1 - accuracy) / len(labels)),
-        search_accuracy=seen,
-        gap=seen - accuracy,
-        baseline_accuracy=float(baseline.mean()),
-        baseline_balanced_accuracy=balanced_accuracy(baseline, labels),
-        features=float(np.mean([trial.result.features.sum() for trial in selected])),
-        instances=float(np.mean([trial.result.instances.sum() for trial in selected])),
-        folds=len(splits),
-        test_rows=len(labels),
-        seed=seed,
-    )
+
+@dataclass(frozen=True)
+class _Fold:
+    """One fold's trials with and without selection, and the accuracy that its search saw."""
+
+    selected: Trial
+    baseline: Trial
+    search_accuracy: float
+
+
+def _splits(table: Labelled, cv: Any, folds: int | None, seed: int, has_model: bool) -> list[Split]:
+    if folds is None and cv is not None and not isinstance(cv, Integral):
+        return make_splits(table, cv, seed, train_on_every_class=has_model)
+    if folds is None:
+        folds = _DEFAULT_FOLDS if cv is None else cv
+    elif cv is not None and are_time_ordered(make_splits(table, cv, seed)):
+        raise ValueError("folds would shuffle rows that cv keeps in time order; give cv alone")
+    check_count("the number of folds", folds, least=2)
+    return _affordable(make_splits(table, folds, seed, train_on_every_class=has_model), table)
 
 
 def _affordable(splits: list[Split], table: Labelled) -> list[Split]:
-    """The first folds that test enough rows, each cut to a sample if it is huge."""
-    tested = np.cumsum([split.test.sum() for split in splits])
-    # Rows of one group are not independent evidence, so grouped data runs every fold.
-    if table.groups is None:
-        splits = splits[: np.searchsorted(tested, _ENOUGH_TEST_ROWS) + 1]
+    """The first folds that test enough rows and every class, each cut to a sample if it is huge."""
+    labels = np.zeros(table.n_rows, int) if table.labels is None else table.labels
+    # A class of one row can never be found, so it is not worth a search to test it.
+    is_waiting = np.bincount(labels) > 1
+    chosen, evidence = [], 0
     for split in splits:
+        if evidence < _ENOUGH_TEST_ROWS or is_waiting[labels[split.test]].any():
+            chosen.append(split)
+            evidence += table.count_groups(split.test)
+            is_waiting[labels[split.test]] = False
+    for split in chosen:
         rows = np.random.default_rng(split.seed).permutation(np.flatnonzero(split.test))
+        first_of_each_class = rows[np.unique(labels[rows], return_index=True)[1]]
         split.test[rows[_MOST_TEST_ROWS:]] = False
-    return splits
+        split.test[first_of_each_class] = True
+    return chosen
 
 
-def _trials(
-    table: Labelled, splits: list[Split], recipe: Recipe, n_jobs: int | None
-) -> Iterator[tuple[Trial, Trial]]:
-    """Each fold's trials. The first one's time says whether workers would repay their start."""
-    began = time.perf_counter()
-    yield _with_baseline(table, splits[0], recipe, n_jobs)
-    slow = time.perf_counter() - began > _WORTH_PROCESSES_SECONDS
-    spread = slow and len(splits) > 2
-    yield from joblib.Parallel(n_jobs if spread else 1, return_as="generator")(
-        joblib.delayed(_with_baseline)(table, split, recipe, 1 if spread else n_jobs)
-        for split in splits[1:]
+def _default_scores(search: Search, table: Labelled, splits: list[Split]) -> list[Score]:
+    """The score that `select` uses for the model. With none, the accuracy over all rows stands."""
+    estimator = search.classifier.estimator
+    if estimator is None and table.labels is not None:
+        return []
+    own = search.strategy.get_params().get("fitness__scoring")
+    folds = [(split.train, split.test) for split in splits]
+    return as_scores(
+        own or ("r2" if table.regression else default_scoring(estimator, table.y, folds))
     )
 
 
-def _with_baseline(
-    table: Labelled, split: Split, recipe: Recipe, n_jobs: int | None
-) -> tuple[Trial, Trial]:
-    baseline = dataclasses.replace(recipe, selects=False)
-    return run_trial(table, split, recipe, n_jobs), run_trial(table, split, baseline)
+def _each_fold(testbed: Testbed, search: Search, n_jobs: int | None) -> Iterator[_Fold]:
+    """The first fold's time says whether workers would repay their start."""
+    first, *rest = testbed.splits
+    began = time.perf_counter()
+    yield _run_fold(testbed, search, first, n_jobs)
+    is_slow = time.perf_counter() - began > _WORTH_PROCESSES_SECONDS
+    if is_slow and len(rest) > 1:
+        tasks = [joblib.delayed(_run_fold)(testbed, search, split, 1) for split in rest]
+        yield from in_parallel(tasks, n_jobs, return_as="generator")
+    else:
+        yield from (_run_fold(testbed, search, split, n_jobs) for split in rest)
+
+
+def _run_fold(testbed: Testbed, search: Search, split: Split, n_jobs: int | None) -> _Fold:
+    # The baseline is quick, so a model or a scorer that cannot work fails before any search.
+    baseline = testbed.run(NoSelection.beside(search), split)
+    training = testbed.training(split, n_jobs)
+    result, model = search.fit(training)
+    selected = testbed.test(search, result, model, training, split)
+    return _Fold(selected, baseline, search_accuracy(search, result, training))
+
+
+def _summed_up(testbed: Testbed, folds: list[_Fold], seed: int) -> Estimate:
+    figures = _accuracies(testbed, folds)
+    notes = testbed.notes
+    if testbed.scores:
+        name = testbed.scores[0].name
+        scores = np.array([[one.selected.scores[name], one.baseline.scores[name]] for one in folds])
+        scores = scores[~np.isnan(scores).any(axis=1)]
+        if not len(scores):
+            raise ValueError(
+                f"{name} is undefined on the test rows of every fold; give fewer, larger folds"
+            )
+        if len(scores) < len(folds):
+            notes.append(f"{name} could be taken on only {len(scores)} of the {len(folds)} folds.")
+        score, baseline = scores.mean(axis=0)
+        error = scores[:, 0].std(ddof=1) / math.sqrt(len(scores)) if len(scores) > 1 else math.nan
+    else:
+        name, score, baseline = "accuracy", figures["accuracy"], figures["baseline_accuracy"]
+        error = figures["standard_error"]
+    results: list[Any] = [fold.selected.result for fold in folds]
+    return Estimate(
+        scoring=name,
+        score=float(score),
+        baseline_score=float(baseline),
+        score_error=float(error),
+        **figures,
+        features=float(np.mean([result.features.sum() for result in results])),
+        instances=float(np.mean([result.instances.sum() for result in results])),
+        folds=len(folds),
+        test_rows=int(sum(split.test.sum() for split in testbed.splits)),
+        seed=seed,
+        notes=notes,
+    )
+
+
+def _accuracies(testbed: Testbed, folds: list[_Fold]) -> dict[str, Any]:
+    """The fields of an `Estimate` that only a job with classes has."""
+    table = testbed.table
+    if table.labels is None:
+        return {}
+    labels = np.concatenate([table.labels[split.test] for split in testbed.splits])
+    n_classes, figures = len(table.classes), dict[str, Any]()
+    for prefix, trials in (
+        ("", [f.selected for f in folds]),
+        ("baseline_", [f.baseline for f in folds]),
+    ):
+        correct = np.concatenate([np.asarray(trial.correct) for trial in trials])
+        recalls = class_recalls(correct, labels, n_classes).tolist()
+        figures[f"{prefix}accuracy"] = float(correct.mean())
+        figures[f"{prefix}balanced_accuracy"] = float(balanced_accuracy(correct, labels, n_classes))
+        figures[f"{prefix}recalls"] = dict(zip(table.classes.tolist(), recalls, strict=True))
+    accuracy, seen = figures["accuracy"], float(np.mean([f.search_accuracy for f in folds]))
+    return figures | {
+        "standard_error": math.sqrt(accuracy * (1 - accuracy) / table.count_groups(testbed.tested)),
+        "majority_share": majority_share(labels),
+        "untested_classes": testbed.untested_classes,
+        "search_accuracy": seen,
+        "gap": seen - accuracy,
+    }
+
+
+def _none_for_nan(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value

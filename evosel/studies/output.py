@@ -1,110 +1,111 @@
-"""Writes a study's tables, plots and report to a folder."""
+"""Writes a study's tables, plots and report to its folder."""
 
 import importlib.util
 import json
-import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from evosel.atomic import write_atomically
-from evosel.studies import report
+from evosel.files import escape_formulas
+from evosel.studies import findings, report
+from evosel.studies.analysis import Analysis
 from evosel.studies.store import PLOTS, REPORT, TABLES, Store
-from evosel.studies.study import Study
 
-_TESTED = ("test_accuracy", "test_balanced_accuracy", "feature_fraction", "instance_fraction")
-_PER_DATASET = ("convergence", "feature_frequency")
-_PICTURE = re.compile(
-    rf"(effects|accuracy_against_size|critical_difference|({'|'.join(_PER_DATASET)})-\d+-\w*)\.png"
+_FOR_THE_STUDY = ("effects", "accuracy_against_size", "critical_difference")
+_FOR_EACH_DATASET = ("convergence", "diversity", "fronts", "feature_frequency")
+_OWN_PICTURE = re.compile(
+    rf"({'|'.join(_FOR_THE_STUDY)}|({'|'.join(_FOR_EACH_DATASET)})-\d+-\w*)\.png"
 )
-# A spreadsheet would run such a cell as a formula.
-_FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.]+$))")
 
 
-def write_study(study: Study, folder: str | os.PathLike[str]) -> Path:
-    """Replace what an earlier study wrote there, but keep its finished runs."""
-    store = Store(folder)
-    store.begin(study.seed)
+def write_results(study: Analysis, store: Store) -> None:
+    """Replace the tables, plots and report that an earlier study wrote there."""
     tables = _tables(study)
     for name in TABLES:
-        path = store.folder / f"{name}.csv"
-        if name not in tables or tables[name].empty:
-            path.unlink(missing_ok=True)
-            continue
-        with write_atomically(path) as temporary:
-            _as_text(tables[name]).to_csv(temporary, index=False, errors="backslashreplace")
-    pictures = _write_pictures(study, store.folder)
-    with write_atomically(store.folder / REPORT) as temporary:
-        temporary.write_text(report.markdown(study, pictures), encoding="utf-8")
-    return store.folder
+        if name in tables and not tables[name].empty:
+            store.write(f"{name}.csv", partial(_write_csv, tables[name]))
+        else:
+            store.remove(f"{name}.csv")
+    content = report.markdown(study, _write_pictures(study, store))
+    store.write(REPORT, lambda path: path.write_text(content, encoding="utf-8"))
 
 
-def _tables(study: Study) -> dict[str, pd.DataFrame]:
-    def every_test(*methods: Callable[..., pd.DataFrame]) -> pd.DataFrame:
-        scopes = (False, True) if len(study.datasets) > 1 else (False,)
-        parts = {
-            (metric, scope, number): method(metric, scope)
-            for metric in _TESTED
-            for scope in scopes
-            for number, method in enumerate(methods)
-        }
-        return pd.concat(parts).droplevel([1, 2, 3]).rename_axis("metric").reset_index()
+def _tables(study: Analysis) -> dict[str, pd.DataFrame]:
+    def for_each_dataset(method: Callable[[str], pd.DataFrame], row: str, value: str) -> Any:
+        parts = [
+            method(name).melt(var_name="variant", value_name=value, ignore_index=False)
+            for name in study.datasets
+        ]
+        return pd.concat(parts, keys=list(study.datasets), names=["dataset", row]).reset_index()
 
-    frequencies = {name: study.feature_frequency(name).stack() for name in study.datasets}
     tables = {
         "runs": study.runs,
         "summary": study.summary(per_dataset=True).reset_index(),
-        "effects": every_test(study.effects),
-        "interactions": every_test(study.interactions),
-        "comparisons": every_test(study.against_baselines, study.comparisons),
-        "features": pd.concat(frequencies, names=["dataset", "feature", "variant"])
-        .rename("frequency")
-        .reset_index(),
+        "effects": _every_test(study, study.effects),
+        "interactions": _every_test(study, study.interactions),
+        "comparisons": _every_test(study, study.against_baselines, study.comparisons),
+        "features": for_each_dataset(study.feature_frequency, "feature", "frequency"),
+        "recalls": for_each_dataset(study.recalls, "class", "recall"),
+        "fronts": study.fronts,
     }
-    with suppress(ValueError):  # one data set has no ranks
-        tables["ranks"] = study.ranks().ranks.reset_index()
+    if not (differences := study.differences()).empty:
+        tables["differences"] = differences.reset_index()
+    if ranking := findings.ranking_of(study):
+        tables["ranks"] = ranking.ranks.reset_index()
     return tables
 
 
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    def cell(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return json.dumps(value, ensure_ascii=False, default=str)
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+def _every_test(study: Analysis, *methods: Callable[[str, bool], pd.DataFrame]) -> pd.DataFrame:
+    """The tests on each held-out score and on the sizes, across data sets and within each."""
+    scopes = (False, True) if len(study.datasets) > 1 else (False,)
+    parts = {
+        (metric, per_dataset, number): method(metric, per_dataset)
+        for metric in (*study.outline.scores, "feature_fraction", "instance_fraction")
+        for per_dataset in scopes
+        for number, method in enumerate(methods)
+    }
+    return pd.concat(parts).droplevel([1, 2, 3]).rename_axis("metric").reset_index()
 
-    words = table.select_dtypes(exclude=["number", "bool"])
-    return table.assign(**{name: words[name].map(cell) for name in words})
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    subsets = {
+        name: [json.dumps(kept, ensure_ascii=False, default=str) for kept in table[name]]
+        for name in ("kept_features", "kept_instances")
+        if name in table
+    }
+    escape_formulas(table.assign(**subsets)).to_csv(path, index=False, errors="backslashreplace")
 
 
-def _write_pictures(study: Study, folder: Path) -> dict[str, str]:
-    for old in (folder / PLOTS).glob("*.png"):
-        if _PICTURE.fullmatch(old.name):
-            old.unlink()
+def _write_pictures(study: Analysis, store: Store) -> dict[str, str]:
+    """The paths of the pictures that were written, and their captions."""
+    for old in (store.folder / PLOTS).glob("*.png"):
+        if _OWN_PICTURE.fullmatch(old.name):
+            store.remove(f"{PLOTS}/{old.name}")
     if importlib.util.find_spec("matplotlib") is None:
         return {}
-    from evosel.plots import save
-    from evosel.studies.plots import NothingToPlot
+    from evosel.studies.plots import NothingToPlot, Plots
 
-    (folder / PLOTS).mkdir(exist_ok=True)
-    written = {}
-    for stem, caption, draw in _pictures(study):
-        with suppress(NothingToPlot):
-            save(draw(), folder / PLOTS / f"{stem}.png")
+    plots, written = Plots(study), {}
+    for kind, arguments, stem, caption in _pictures(study):
+        try:
+            figure = getattr(plots, kind)(*arguments)
+        except NothingToPlot:
+            continue
+        if store.write(f"{PLOTS}/{stem}.png", partial(figure.savefig, dpi=150)):
             written[f"{PLOTS}/{stem}.png"] = caption
     return written
 
 
-def _pictures(study: Study) -> Iterator[tuple[str, str, Callable[[], Any]]]:
-    for kind in "effects", "accuracy_against_size", "critical_difference":
-        yield kind, kind.replace("_", " "), getattr(study.plot, kind)
+def _pictures(study: Analysis) -> Iterator[tuple[str, list[str], str, str]]:
+    """Each picture's method of `Plots`, its arguments, its file's stem and its caption."""
+    for kind in _FOR_THE_STUDY:
+        yield kind, [], kind, kind.replace("_", " ")
     for number, name in enumerate(study.datasets, start=1):
         # A data set's name may hold anything, so the number is what keeps the files apart.
         safe = re.sub(r"\W", "_", name, flags=re.ASCII)[:40]
-        for kind in _PER_DATASET:
-            caption = f"{kind.replace('_', ' ')} on {name}"
-            yield f"{kind}-{number}-{safe}", caption, partial(getattr(study.plot, kind), name)
+        for kind in _FOR_EACH_DATASET:
+            yield kind, [name], f"{kind}-{number}-{safe}", f"{kind.replace('_', ' ')} on {name}"

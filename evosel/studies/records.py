@@ -1,55 +1,60 @@
-"""One run of a study, from its key to its record. A record holds only what JSON can."""
+"""One run of a study, from its job to its record."""
 
 import dataclasses
+import math
 import sys
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import joblib
 import numpy as np
+from numba.core import event
 from threadpoolctl import ThreadpoolController
 
+from evosel.data import class_recalls
+from evosel.fingerprint import fingerprint
 from evosel.results.result import Result
-from evosel.studies.design import label_of
+from evosel.strategy.auto import Auto
+from evosel.studies.fronts import measure_front
+from evosel.studies.labels import settings_of
+from evosel.studies.methods import Kept, Method, Search
+from evosel.studies.outline import Record
 from evosel.studies.splits import Split
-from evosel.studies.trial import Labelled, Recipe, Trial, balanced_accuracy, run_trial
+from evosel.studies.trial import Testbed, Trial, search_accuracy
 
-Record = dict[str, Any]
-
-_MOST_CURVE_POINTS = 100
+_CURVE_POINTS = 40
 _warmed_up: set[tuple[str, str]] = set()
 
 
 @dataclass(frozen=True)
 class Job:
-    """A recipe on a split of a data set. `key` digests all that its record depends on."""
+    """A variant's method on one split of a data set. `split` is a position in its splits."""
 
-    key: str
     dataset: str
+    split: int
     variant: str
-    split: Split
-    recipe: Recipe
+    method: Method
 
 
-def measure(table: Labelled, job: Job) -> Record:
-    """Do the job. If it fails, the record holds the cause."""
+def measure(testbed: Testbed, job: Job) -> Record:
+    """Do the job, and return what was measured. If it fails, the record holds the cause."""
     try:
         with one_thread(), joblib.parallel_config("sequential", n_jobs=1):
-            _warm_up(table, job)
-            began = time.perf_counter()
-            trial = run_trial(table, job.split, job.recipe)
-        measured = _measurements(trial, table, job.split)
+            _warm_up(testbed, job)
+            record = _measurements(testbed, testbed.splits[job.split], job.method)
     except (Exception, SystemExit) as error:
-        return failure(job, error)
-    return _identity(job) | measured | {"seconds": time.perf_counter() - began}
+        return failure(error)
+    return {name: value for name, value in record.items() if value is not None}
 
 
-def failure(job: Job, error: BaseException) -> Record:
+def failure(error: BaseException) -> Record:
     """The record of a job that raised `error`."""
-    return _identity(job) | {
+    return {
         "error": f"{type(error).__name__}: {' '.join(str(error).split())}",
         "traceback": "".join(traceback.format_exception(error)),
     }
@@ -66,46 +71,96 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _warm_up(table: Labelled, job: Job) -> None:
-    """Load the compiled code first, or a process's first runs would spend their seconds on it."""
-    strategy, seen = job.recipe.strategy, (job.dataset, job.variant)
-    if strategy.max_seconds is not None and seen not in _warmed_up:
-        brief = strategy.replace(generations=2, max_seconds=None)
-        run_trial(table, job.split, dataclasses.replace(job.recipe, strategy=brief))
-        _warmed_up.add(seen)
+def _warm_up(testbed: Testbed, job: Job) -> None:
+    """Load the compiled code first, or a process's first run would spend its time limit on it."""
+    method, seen = job.method, (job.dataset, job.variant)
+    if not isinstance(method, Search) or method.strategy.max_seconds is None or seen in _warmed_up:
+        return
+    brief = method.strategy.replace(generations=2, max_seconds=None)
+    testbed.run(dataclasses.replace(method, strategy=brief), testbed.splits[job.split])
+    _warmed_up.add(seen)
 
 
-def _identity(job: Job) -> Record:
-    split = job.split
-    place = {"repeat": split.repeat, "fold": split.fold, "seed": split.seed}
-    return {"key": job.key, "dataset": job.dataset, "variant": job.variant, **place}
-
-
-def _measurements(trial: Trial, table: Labelled, split: Split) -> Record:
-    result, rows = trial.result, np.flatnonzero(split.train)
-    columns = np.arange(table.X.shape[1])
-    record = {
-        "test_accuracy": float(trial.correct.mean()),
-        "test_balanced_accuracy": balanced_accuracy(trial.correct, table.labels[split.test]),
-        "evaluations": result.evaluations if result else 0,
-        "kept_features": (columns[result.features] if result else columns).tolist(),
-        "kept_instances": (rows[result.instances] if result else rows).tolist(),
-    }
-    if result is None:
-        return record
-    return record | {
-        "search_accuracy": trial.search_accuracy,
-        "search_fitness": float(np.ravel(result.fitness)[0]),
-        "fitness": str(label_of(result.strategy.fitness)),
+def _measurements(testbed: Testbed, split: Split, method: Method) -> Record:
+    record: Record = {}
+    with _timing(record):
+        training = testbed.training(split)
+        result, model = method.fit(training)
+        trial = testbed.test(method, result, model, training, split)
+    record |= _scores(testbed, split, trial) | _subset(result, training.rows)
+    if isinstance(result, Kept):
+        return record | {"evaluations": 0, "ran": method.classifier.labels}
+    assert isinstance(method, Search)
+    settings = settings_of(result.strategy) | {"estimator": method.classifier.labels["estimator"]}
+    record |= {
+        "evaluations": result.evaluations,
+        "generations": len(result.logbook) - 1,
+        "stopped": result.stopped,
+        "search_accuracy": _number(search_accuracy(method, result, training)),
+        "search_fitness": _number(np.ravel(result.fitness)[0]),
+        "fitness": settings["fitness"],
+        "fitness_key": _fitness_key(method, settings),
+        "ran": settings,
         "curve": _curve(result),
     }
+    if isinstance(result.fitness, tuple):
+        record |= measure_front(testbed, split, method, result, training)
+    return record
+
+
+def _fitness_key(search: Search, settings: dict[str, str]) -> str:
+    """A digest that is equal for two searches if their fitnesses are the same function."""
+    parts = [settings[name] for name in ("fitness", "encoding", "scaling", "metric", "estimator")]
+    fitness = search.strategy.fitness
+    # A dataclass's label has all its parameters, but two functions may both be called "lambda".
+    has_full_label = isinstance(fitness, Auto) or dataclasses.is_dataclass(fitness)
+    return fingerprint([parts, search.options.get("only"), None if has_full_label else fitness])
+
+
+@contextmanager
+def _timing(record: Record) -> Iterator[None]:
+    """Record the seconds that the block takes, less those in which numba compiles or loads code."""
+    compiling: list[float] = []
+    began = time.perf_counter()
+    with event.install_timer("numba:compiler_lock", compiling.append):
+        yield
+    record["seconds"] = max(time.perf_counter() - began - sum(compiling), 0.0)
+
+
+def _scores(testbed: Testbed, split: Split, trial: Trial) -> Record:
+    record: Record = {}
+    table = testbed.table
+    if table.labels is not None and trial.correct is not None:
+        recalls = class_recalls(trial.correct, table.labels[split.test], len(table.classes))
+        # A class that only this split lacks is left out. One that every split lacks counts as 0.
+        counted = np.count_nonzero(~np.isnan(recalls)) + len(testbed.untested_classes)
+        record["test_accuracy"] = float(trial.correct.mean())
+        record["test_balanced_accuracy"] = float(np.nansum(recalls) / counted)
+        record["recalls"] = [_number(recall) for recall in recalls]
+    return record | {f"test_{name}": _number(value) for name, value in trial.scores.items()}
+
+
+def _subset(result: Result | Kept, rows: np.ndarray) -> Record:
+    record: Record = {"training_rows": len(rows)}
+    if result.features is not None:
+        record["kept_features"] = np.flatnonzero(result.features).tolist()
+    if result.instances is not None:
+        record["kept_instances"] = rows[result.instances].tolist()
+    if isinstance(result, Kept):
+        record |= {"features": result.n_features, "instances": result.n_instances}
+    return record
 
 
 def _curve(result: Result) -> list[list[float]]:
-    """Evaluations and best fitness, wherever the best changed and at the end."""
-    log = np.array(result.logbook.select("evaluations", "best"), float).T
-    log = log[np.isfinite(log[:, 1])]
+    """Evaluations, best fitness and diversity, in a few generations that suit a log scale."""
+    log = np.array(result.logbook.select("evaluations", "best", "diversity"), float).T
+    log = log[np.isfinite(log).all(axis=1)]
     if not len(log):
         return []
-    steps = np.flatnonzero(np.diff(log[:, 1], prepend=np.nan))
-    return log[[*steps[:: len(steps) // _MOST_CURVE_POINTS + 1], -1]].tolist()
+    generations = np.unique(np.geomspace(1, len(log), _CURVE_POINTS).round().astype(int)) - 1
+    return [[spent, best, round(spread, 6)] for spent, best, spread in log[generations].tolist()]
+
+
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if math.isfinite(value) else None

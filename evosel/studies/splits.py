@@ -1,11 +1,15 @@
-"""Which rows train and which rows test. A split depends on the labels, groups and seed alone."""
+"""Which rows train and which rows test. A split depends on the table and the seed alone."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
+
+from evosel.data import Fold, is_time_ordered, make_folds
+from evosel.studies.labelled import Labelled
+
+_TIME_ORDERED_SEARCH_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,82 +23,80 @@ class Split:
     seed: int
 
 
-def hold_out(
-    labels: np.ndarray, groups: np.ndarray | None, test_size: float, seed: int, repeat: int
+def make_splits(
+    table: Labelled, cv: Any, seed: int, repeats: int = 1, train_on_every_class: bool = False
 ) -> list[Split]:
-    """One stratified split that tests that fraction of the rows, or of the groups."""
-    rng = np.random.default_rng([seed, repeat])
-    places = _places(labels, groups, rng)
-    units = int(places.max()) + 1
-    tested = min(max(round(test_size * units), 1), units - 1)
-    # Even steps along the class-sorted order give each class its share, to within one.
-    steps = ((np.arange(tested) + rng.random()) * units / tested).astype(int)
-    test = np.isin(places, steps)
-    return _usable([(~test, test)], labels, seed, repeat) or _keeping_a_row_a_class(
-        test, labels, groups, seed, repeat
-    )
+    """Split the table `repeats` times. Unless `cv` is a number, a repeat changes only the seeds."""
+
+    def folds_of(repeat: int) -> list[Fold]:
+        return make_folds(
+            cv,
+            table.y if table.labels is None else table.labels,
+            regression=table.regression,
+            groups=None if _lists_rows(cv) else table.groups,
+            X=table.X,
+            seed=seed,
+            repeat=repeat,
+            train_on_every_class=train_on_every_class and not _lists_rows(cv),
+        )
+
+    splits, folds = [], folds_of(0)
+    for repeat in range(repeats):
+        if repeat and isinstance(cv, Real):
+            folds = folds_of(repeat)
+        for number, fold in enumerate(folds):
+            train, test = np.zeros((2, table.n_rows), bool)
+            train[fold.train], test[fold.test] = True, True
+            search_seed = np.random.SeedSequence([seed, repeat], spawn_key=(number,))
+            splits.append(Split(train, test, repeat, number, int(search_seed.generate_state(1)[0])))
+    if not splits:
+        raise ValueError(
+            "there are too few rows or groups to hold any out: that would leave only one class"
+        )
+    return splits
 
 
-def k_fold(
-    labels: np.ndarray, groups: np.ndarray | None, folds: int, seed: int, repeat: int
-) -> list[Split]:
-    """Stratified folds that keep groups whole. A class may have fewer rows than there are folds."""
-    fold_of = _places(labels, groups, np.random.default_rng([seed, repeat])) % folds
-    masks = ((fold_of != fold, fold_of == fold) for fold in range(folds))
-    return _usable(masks, labels, seed, repeat)
+def search_cv(cv: Any, splits: list[Split], split: Split) -> Any:
+    """The `cv` for the search inside that split's training rows.
 
-
-def given(pairs: Iterable[Any], n_rows: int, seed: int, repeats: int) -> list[Split]:
-    """The user's own `(train, test)` pairs of positions or masks. A repeat changes only seeds."""
-    masks = []
-    for fold, pair in enumerate(pairs):
-        train, test = np.zeros((2, n_rows), bool)
-        try:
-            train[np.asarray(pair[0])], test[np.asarray(pair[1])] = True, True
-        except (IndexError, TypeError) as error:
-            raise ValueError(f"split {fold} of cv is not (train, test) rows: {error}") from None
-        if (both := train & test).any():
-            raise ValueError(f"split {fold} of cv both trains on row {both.argmax()} and tests it")
-        masks.append((train, test))
-    return [
-        Split(train, test, repeat, fold, _search_seed(seed, repeat, fold))
-        for repeat in range(repeats)
-        for fold, (train, test) in enumerate(masks)
-    ]
-
-
-def _places(labels: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """Each row's place in an order that is sorted by class and otherwise random.
-
-    The rows of a group share one place, and the group counts as its commonest class.
+    A number or a splitter is simply used again. Splits that list rows of the whole table are cut
+    to the training rows; if too few remain, the search makes its own, in time order if they were.
     """
-    if groups is None:
-        return np.lexsort((rng.random(len(labels)), labels)).argsort()
-    counts = pd.DataFrame({"group": groups, "label": labels}).value_counts(sort=False).sort_index()
-    commonest = counts.sort_values(kind="stable").reset_index().groupby("group")["label"].last()
-    return _places(commonest.to_numpy(), None, rng)[groups]
-
-
-def _keeping_a_row_a_class(
-    test: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, seed: int, repeat: int
-) -> list[Split]:
-    """The hold-out with a row, or its group, of each class that training lacks moved there."""
-    units = np.arange(len(labels)) if groups is None else groups
-    classes, first_rows = np.unique(labels, return_index=True)
-    test = test & ~np.isin(units, units[first_rows[~np.isin(classes, labels[~test])]])
-    return _usable([(~test, test)], labels, seed, repeat)
-
-
-def _usable(
-    masks: Iterable[tuple[np.ndarray, np.ndarray]], labels: np.ndarray, seed: int, repeat: int
-) -> list[Split]:
-    """The splits that have a row to test, and two classes to learn."""
-    return [
-        Split(train, test, repeat, fold, _search_seed(seed, repeat, fold))
-        for fold, (train, test) in enumerate(masks)
-        if test.any() and train.any() and np.ptp(labels[train])
+    if not _lists_rows(cv):
+        return cv
+    given = [other for other in splits if other.repeat == 0]
+    inside = [
+        (np.flatnonzero(other.train[split.train]), np.flatnonzero(other.test[split.train]))
+        for other in given
     ]
+    usable = [(train, test) for train, test in inside if len(train) and len(test)]
+    if len(usable) > 1:
+        return usable
+    if len(given) > 1 and are_time_ordered(given):
+        from sklearn.model_selection import TimeSeriesSplit
+
+        return TimeSeriesSplit(_TIME_ORDERED_SEARCH_FOLDS)
+    return None
 
 
-def _search_seed(seed: int, repeat: int, fold: int) -> int:
-    return int(np.random.SeedSequence([seed, repeat], spawn_key=(fold,)).generate_state(1)[0])
+def are_time_ordered(splits: list[Split]) -> bool:
+    """Whether every split tests only rows that come after all of its training rows."""
+    return is_time_ordered([Fold(*map(np.flatnonzero, (one.train, one.test))) for one in splits])
+
+
+def notes_on_groups(table: Labelled, splits: list[Split]) -> list[str]:
+    """What the user must know about rows that belong together."""
+    if table.groups is None:
+        return []
+    groups = table.groups
+    what = f"The {table.n_rows:,} rows form {groups.max() + 1:,} groups"
+    if table.given_groups is None:
+        what += " of copies or of rows that share an identifier"
+    if any(np.isin(groups[split.test], groups[split.train]).any() for split in splits):
+        return [f"{what}. The splits in cv divide some of them, which can flatter every score."]
+    return [f"{what}, and no split divides one."]
+
+
+def _lists_rows(cv: Any) -> bool:
+    """Whether the user named each split's rows, which are then used exactly as given."""
+    return isinstance(cv, list | tuple | np.ndarray) or hasattr(cv, "test_fold")

@@ -1,6 +1,6 @@
 """Spreads whole runs over joblib's workers, and outlives a run that kills its worker."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -11,8 +11,10 @@ from joblib.parallel import get_active_backend
 
 from evosel.checks import check_jobs
 from evosel.evolution.workers import PickledOnce
-from evosel.studies.records import Job, Record, failure, measure, one_thread
-from evosel.studies.trial import Labelled
+from evosel.studies.outline import Record
+from evosel.studies.records import Job, failure, measure, one_thread
+from evosel.studies.trial import Testbed
+from evosel.studies.workers import in_parallel
 
 _QUEUED_PER_WORKER = 4
 
@@ -31,34 +33,41 @@ def backend_for(n_jobs: int | None, scheduler: str | None) -> Iterator[None]:
 
 
 def run_jobs(
-    jobs: list[Job], tables: Mapping[str, Labelled], n_jobs: int | None
-) -> Iterator[Record]:
-    """Each job's record, as soon as it is finished."""
-    parcels = {name: PickledOnce(partial(measure, table)) for name, table in tables.items()}  # type: ignore[arg-type]
-    waiting = {job.key: job for job in jobs}
+    jobs: list[Job], testbeds: Mapping[str, Testbed], n_jobs: int | None
+) -> Generator[tuple[Job, Record], None, None]:
+    """Each job with its record, as soon as it is finished."""
+    functions: dict[str, Any] = {name: partial(measure, one) for name, one in testbeds.items()}
+    measurers = {name: PickledOnce(function) for name, function in functions.items()}
+    waiting = dict(enumerate(jobs))
     queued = _QUEUED_PER_WORKER * joblib.effective_n_jobs(n_jobs)
-    suspects = 0
+    # A dead worker fails all that was queued. That many jobs then run alone, to find the one.
+    left_to_run_alone = 0
     while waiting:
-        # A dead worker fails all that was queued. Those jobs then run alone, to find the one.
-        batch = [next(iter(waiting.values()))] if suspects else list(waiting.values())
-        suspects = max(suspects - 1, 0)
+        batch = [min(waiting)] if left_to_run_alone else list(waiting)
+        left_to_run_alone = max(left_to_run_alone - 1, 0)
+        tasks = [
+            joblib.delayed(_numbered)(number, measurers[jobs[number].dataset], jobs[number])
+            for number in batch
+        ]
         try:
-            for record in _in_parallel(batch, parcels, n_jobs, queued):
-                del waiting[record["key"]]
-                yield record
+            # Threads that share this process each restore the limit that they found, so it is set
+            # first. One job a task means that no finished run waits for the rest of a batch.
+            with one_thread():
+                for number, record in in_parallel(
+                    tasks,
+                    n_jobs,
+                    return_as="generator_unordered",
+                    batch_size=1,
+                    pre_dispatch=queued,
+                ):
+                    yield waiting.pop(number), record
         except BrokenExecutor as error:
-            suspects = 0 if len(batch) == 1 else 2 * queued
-            if len(batch) == 1:
-                yield failure(waiting.pop(batch[0].key), error)
+            if len(batch) > 1:
+                left_to_run_alone = 2 * queued
+            else:
+                left_to_run_alone = 0
+                yield waiting.pop(batch[0]), failure(error)
 
 
-def _in_parallel(
-    jobs: list[Job], parcels: Mapping[str, Any], n_jobs: int | None, queued: int
-) -> Iterator[Record]:
-    # One job a task, so that no finished run waits in a worker for the rest of its batch.
-    parallel = joblib.Parallel(
-        n_jobs, return_as="generator_unordered", batch_size=1, pre_dispatch=queued
-    )
-    # Threads that share this process each restore the limit that they found, so set it first.
-    with one_thread():
-        yield from parallel(joblib.delayed(parcels[job.dataset])(job) for job in jobs)
+def _numbered(number: int, measurer: Callable[[Job], Any], job: Job) -> tuple[int, Record]:
+    return number, measurer(job)

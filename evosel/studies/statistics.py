@@ -1,15 +1,18 @@
 """The tests and indices behind a study's answers. SciPy loads `stats` when it is first used."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 import scipy
 
 ALPHA = 0.05
 # Differences of accuracies that should be equal, or zero, can miss by a rounding error.
-_DECIMALS = 12
+DECIMALS = 12
+_MOST_FOR_EXACT_TEST = 200
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,26 @@ def wilcoxon(differences: np.ndarray) -> Difference:
     plain = corrected_t(differences, 0)
     if plain.n < 2 or not differences.any():
         return plain
-    # With ties SciPy would permute, which takes a second. Rounding the statistic up against the
-    # exact distribution, as its "exact" method does, errs on the safe side.
-    method = "exact" if plain.n <= 50 else "asymptotic"
-    p = scipy.stats.wilcoxon(differences[differences != 0], method=method).pvalue
-    return Difference(plain.effect, plain.low, plain.high, float(p), plain.n)
+    nonzero = differences[differences != 0]
+    if len(nonzero) <= _MOST_FOR_EXACT_TEST:
+        p = _exact_signed_rank_p(nonzero)
+    else:
+        p = float(scipy.stats.wilcoxon(nonzero, method="asymptotic").pvalue)
+    return dataclasses.replace(plain, p=p)
+
+
+def _exact_signed_rank_p(differences: np.ndarray) -> float:
+    """The two-sided p over every way to sign the ranks, in which tied sizes share a mean rank.
+
+    SciPy's exact method ignores ties, and its permutation method takes a second a test.
+    """
+    doubled_ranks = (2 * scipy.stats.rankdata(np.abs(differences))).astype(int)
+    chance_of_sum = np.zeros(doubled_ranks.sum() + 1)
+    chance_of_sum[0] = 1
+    for rank in doubled_ranks:  # each rank is in the sum of the positive ones, or is not
+        chance_of_sum = (chance_of_sum + np.roll(chance_of_sum, rank)) / 2
+    smaller = min(doubled_ranks[differences > 0].sum(), doubled_ranks[differences < 0].sum())
+    return min(2 * float(chance_of_sum[: smaller + 1].sum()), 1.0)
 
 
 def wilcoxon_can_tell(n_datasets: int, n_tests: int) -> bool:
@@ -55,8 +73,9 @@ def wilcoxon_can_tell(n_datasets: int, n_tests: int) -> bool:
     return 2.0 ** (1 - n_datasets) * n_tests < ALPHA
 
 
-def holm(p: np.ndarray) -> np.ndarray:
+def holm(p_values: npt.ArrayLike) -> np.ndarray:
     """Holm's step-down correction. A NaN is no test, and stays NaN."""
+    p = np.asarray(p_values, float)
     order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
@@ -65,7 +84,7 @@ def holm(p: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranking:
-    """Friedman's mean ranks across data sets, best first, with 1 for the highest value.
+    """Friedman's mean ranks across data sets, best first. The best has rank 1.
 
     Attributes:
         p: Friedman's test that all variants rank alike; Wilcoxon's if there are only two.
@@ -86,8 +105,8 @@ class Ranking:
 
 
 def friedman(scores: pd.DataFrame) -> Ranking:
-    """Rank the columns within each row, a data set."""
-    scores = scores.round(_DECIMALS)
+    """Rank the columns within each row, which is a data set. The highest score has rank 1."""
+    scores = scores.round(DECIMALS)
     n, k = scores.shape
     if n < 2 or k < 2:
         raise ValueError("ranks need at least two data sets on which two variants have results")
@@ -113,4 +132,4 @@ def stability(frequency: np.ndarray, n_runs: int) -> float:
 
 
 def _present(differences: np.ndarray) -> np.ndarray:
-    return differences[~np.isnan(differences)].round(_DECIMALS)
+    return differences[~np.isnan(differences)].round(DECIMALS)

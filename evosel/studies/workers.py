@@ -1,0 +1,56 @@
+"""joblib workers that end with the process that started them, and leave Ctrl-C to it."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import joblib
+import psutil
+from joblib.externals.loky.backend import resource_tracker
+from joblib.parallel import LokyBackend, get_active_backend
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+
+
+def in_parallel(tasks: Iterable[Any], n_jobs: int | None, **options: Any) -> Iterator[Any]:
+    """`joblib.Parallel` with these options, which must ask for a generator."""
+    starts_processes = isinstance(get_active_backend()[0], LokyBackend)
+    if not starts_processes or joblib.effective_n_jobs(n_jobs) == 1:
+        return joblib.Parallel(n_jobs, **options)(tasks)
+    parallel = joblib.Parallel(n_jobs, initializer=_serve, initargs=(os.getpid(),), **options)
+    with _ctrl_c_held_back():
+        return parallel(tasks)
+
+
+def _serve(parent: int) -> None:
+    """Set a new worker up."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    try:
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+    except psutil.NoSuchProcess:
+        pass
+    os._exit(1)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Processes that start meanwhile inherit this, so Ctrl-C cannot break their imports."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would let the signal through again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
