@@ -38,4 +38,4 @@ def test_every_built_in_hook_and_page_is_listed():
     assert [one.name for one in built_in if f"`{one.name}`" not in listed] == []
     assert all(hook in PAGES["hooks.md"].read_text("utf-8") for hook in HOOKS.values())
     readme = PAGES["README.md"].read_text("utf-8")
-    assert [name for name in PAGES if f"docs/{name}" not in readme] == ["README.md"]
+    assert [name for name in PAGES if f"docs/{name}" not in readme] == ["README.md", "index.md"]
