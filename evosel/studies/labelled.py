@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evosel.data import as_table, as_target, column_names, row_groups
-from evosel.data.limits import find_columns
+from evosel.data import as_table, as_target, column_names, find_columns, row_groups
 from evosel.data.table import as_column, encode_classes
 
 
