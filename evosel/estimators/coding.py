@@ -14,9 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from evosel.data.table import as_table, column_names, match_columns
 from evosel.estimators.column_types import as_numbers, column_types
 
-MOST_ONE_HOT_VALUES = 100
-MOST_CATEGORIES = 254  # with one more for gaps, this is what histogram boosting takes
-
+_MOST_ONE_HOT_VALUES = 100
 _OTHER = "(missing or other)"
 
 
@@ -28,11 +26,9 @@ class ColumnCoder(TransformerMixin, BaseEstimator):
     Pipeline to train such a model on the kept columns in the same way.
 
     Args:
-        text: `"one-hot"` gives a 0/1 column for each of a text column's 100 commonest values, and
-            one for its gaps. `"category"` gives a pandas category of its 254 commonest values,
-            which boosting libraries read. With either, dates and durations become seconds. None
-            leaves text and times as they are.
-        fill: whether a gap among numbers gets the training median. A column that had gaps in
+        code_text: whether a text column becomes a 0/1 column for each of its 100 commonest values,
+            and one for its gaps. Dates and durations then become seconds too.
+        fill_gaps: whether a gap among numbers gets the training median. A column that had gaps in
             training is then followed by a 0/1 column that marks them.
         categorical: positions of columns that the model was told are categorical. Each stays one
             column: a category, in which gaps and unseen values are one more value.
@@ -42,15 +38,13 @@ class ColumnCoder(TransformerMixin, BaseEstimator):
         sources_: for each column that comes out, the position of the one that it was made from.
     """
 
-    text: str | None = "one-hot"
-    fill: bool = True
+    code_text: bool = True
+    fill_gaps: bool = True
     categorical: Sequence[int] = ()
     untouched: Sequence[int] = ()
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the commonest values and the medians of the training rows."""
-        if self.text not in ("one-hot", "category", None):
-            raise ValueError(f"text must be 'one-hot', 'category' or None, not {self.text!r}")
         X = as_table(X)
         self.columns_, self.n_features_in_ = column_names(X), X.shape[1]
         self.codings_ = [
@@ -96,20 +90,18 @@ class ColumnCoder(TransformerMixin, BaseEstimator):
         return tags
 
     def _coding(self, position: int, column: pd.Series, column_type: str) -> "_Coding":
-        is_category = isinstance(column.dtype, pd.CategoricalDtype)
         if position in self.untouched:
             return _Coding()
-        if self.text is None:
+        if not self.code_text:
+            is_category = isinstance(column.dtype, pd.CategoricalDtype)
             if is_category or column_type not in ("number", "boolean"):
                 return _Coding()
         elif position in self.categorical:
-            return _Category(_commonest(column, MOST_CATEGORIES), names_gaps=True)
-        elif self.text == "category" and (is_category or column_type == "text"):
-            return _Category(_commonest(column, MOST_CATEGORIES), names_gaps=False)
+            return _Category(_commonest(column, len(column)))
         elif column_type == "text":
-            values = _commonest(column, MOST_ONE_HOT_VALUES)
+            values = _commonest(column, _MOST_ONE_HOT_VALUES)
             return _OneHot(values, marks_gaps=bool(column.isna().any()))
-        if not self.fill:
+        if not self.fill_gaps:
             return _Numbers(column_type, fill=np.nan, marks_gaps=False)
         numbers = as_numbers(column, column_type)
         known = numbers[~np.isnan(numbers)]
@@ -166,16 +158,13 @@ class _OneHot(_Coding):
 @dataclass
 class _Category(_Coding):
     values: list[Any]
-    names_gaps: bool
 
     def apply(self, column: pd.Series) -> list[Any]:
         codes, names = _codes(column, self.values), [str(value) for value in self.values]
         if len(set(names)) < len(names):  # such as 1 and "1"
             names = [repr(value) for value in self.values]
-        if self.names_gaps or not names:
-            codes = np.where(codes < 0, len(names), codes)
-            names.append(_OTHER)
-        return [pd.Categorical.from_codes(codes, names)]
+        codes = np.where(codes < 0, len(names), codes)
+        return [pd.Categorical.from_codes(codes, [*names, _OTHER])]
 
 
 def _columns(X: Any) -> list[pd.Series]:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from evosel.data.table import column_names, take
+from evosel.data.table import column_names, column_values, take
 from evosel.estimators.column_types import column_types
 
 _WHAT_IT_HOLDS = {
@@ -49,10 +50,10 @@ class KeptColumns:
     def of(cls, X: Any, positions: np.ndarray) -> "KeptColumns":
         """Those columns of the training table."""
         kept, names = take(X, columns=positions), column_names(X)
-        columns = []
+        columns, empty = [], _empty_columns(kept)
         for place, column_type in enumerate(column_types(kept)):
             position = int(positions[place])
-            if _is_empty(kept, place):
+            if empty[place]:
                 columns.append(KeptColumn(names[position], position, "text", mixed=True))
             else:
                 mixed = column_type == "text" and _is_mixed(kept, place)
@@ -69,8 +70,9 @@ class KeptColumns:
         positions = np.array(self._by_name(X) if by_name else self._by_position(X))
         kept = take(X, columns=positions)
         for place, (column, now) in enumerate(zip(self.columns, column_types(kept), strict=True)):
-            alike = now == column.type or {now, column.type} == {"number", "boolean"}
-            if not (alike or column.mixed or _is_empty(kept, place)):
+            if now == column.type or column.mixed or {now, column.type} == {"number", "boolean"}:
+                continue
+            if not _empty_columns(take(kept, columns=np.array([place])))[0]:
                 raise ValueError(
                     f"column {column.name!r} held {_WHAT_IT_HOLDS[column.type]} in training, and "
                     f"now it holds {_WHAT_IT_HOLDS[now]}"
@@ -154,14 +156,13 @@ def from_json_value(value: Any) -> Any:
     return tuple(map(from_json_value, value)) if isinstance(value, list) else value
 
 
-def _cells(X: Any, place: int) -> Any:
-    return X.iloc[:, place] if isinstance(X, pd.DataFrame) else X[:, place]
-
-
-def _is_empty(X: Any, place: int) -> bool:
-    return isinstance(X, pd.DataFrame | np.ndarray) and bool(pd.isna(_cells(X, place)).all())
+def _empty_columns(X: Any) -> np.ndarray:
+    """Which columns hold nothing but gaps."""
+    if sparse.issparse(X):
+        return np.zeros(X.shape[1], bool)
+    return np.asarray(pd.isna(X)).all(axis=0)
 
 
 def _is_mixed(X: Any, place: int) -> bool:
-    cells = pd.Series(_cells(X, place)).dropna().astype(object)
+    cells = pd.Series(column_values(X, place), dtype=object).dropna()
     return pd.api.types.infer_dtype(cells) != "string"

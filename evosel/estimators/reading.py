@@ -43,21 +43,16 @@ def choose_coder(
     kept = take(X, columns=features)
     others = [take(table, columns=features) for table in _other_tables(fit_params, new_rows)]
     gaps, gaps_elsewhere = np.asarray(pd.isna(kept)), _columns_with_gaps(others, len(positions))
-    has_gaps, only_numbers = gaps.any() or gaps_elsewhere.any(), _has_only_numbers(kept)
-    if only_numbers and not has_gaps:
+    has_gaps = bool(gaps.any() or gaps_elsewhere.any())
+    if _has_only_numbers(kept) and not has_gaps:
         return None
 
-    as_given = Trainer(model, X, y, classes, fit_params, features=features)
+    settings = Trainer(model, X, y, classes, fit_params, features=features).settings
     categorical, free_text = (
         np.flatnonzero(np.isin(positions, list(declared))).tolist()
-        for declared in (as_given.settings.categorical, as_given.settings.free_text)
+        for declared in (settings.categorical, settings.free_text)
     )
-    has_text = not only_numbers or bool(categorical)
-    coders = [
-        ColumnCoder(text, fill, categorical, free_text) if text or fill else None
-        for text in ([None, "category", "one-hot"] if has_text else [None])
-        for fill in ([False, True] if has_gaps else [False])
-    ]
+    coders = _coders_to_try(kept, categorical, free_text, has_gaps)
     rows = _trial_rows(y, classes, gaps)
     trial_table = _hardened(X, positions, rows, gaps_elsewhere & ~gaps.any(axis=0))
     errors = []
@@ -79,6 +74,26 @@ def choose_coder(
         f"it is, it raised {type(as_it_is).__name__}: {as_it_is}"
     )
     raise coded
+
+
+def _coders_to_try(
+    X: Any, categorical: list[int], free_text: list[int], has_gaps: bool
+) -> list[ColumnCoder | None]:
+    """From none to the most thorough. Each way to treat text is tried before and after filling.
+
+    Text is never made a pandas category unasked: on a small table, LightGBM cannot split on one.
+    """
+    fills = [False, True] if has_gaps else [False]
+    coders: list[ColumnCoder | None] = [None]
+    if has_gaps:
+        coders.append(ColumnCoder(code_text=False, untouched=free_text + categorical))
+    if _has_only_numbers(X) and not categorical:
+        return coders
+    dtypes = X.dtypes if isinstance(X, pd.DataFrame) else []
+    categories = [i for i, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+    for untouched in [free_text + categories, free_text] if categories else [free_text]:
+        coders += [ColumnCoder(True, fill, categorical, untouched) for fill in fills]
+    return coders
 
 
 def _other_tables(fit_params: Mapping[str, Any], new_rows: Any) -> list[Any]:

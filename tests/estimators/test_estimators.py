@@ -3,13 +3,14 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from evosel_plugins import Wrapper
 from sklearn import clone, config_context
-from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_wine, make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import Ridge
@@ -46,6 +47,11 @@ class Spy(DummyClassifier):
     def predict(self, X):
         Spy.calls.append((self.X_.index, X.index, self.weights_))
         return super().predict(X)
+
+
+def make_sampling_pipeline(*steps):
+    """These tests also run on the newest scikit-learn, which imbalanced-learn may not support."""
+    return pytest.importorskip("imblearn.pipeline").make_pipeline(*steps)
 
 
 @pytest.fixture
@@ -231,26 +237,100 @@ def test_a_pickle_holds_the_kept_cells_only():
     assert len(pickle.dumps(model)) < data.nbytes / 20
 
 
-def test_scikit_learns_callbacks_see_each_generation_and_can_stop_the_search():
-    tasks = []
+@pytest.mark.parametrize(
+    ("kind", "only", "limits"),
+    [
+        (FeatureSelector, "columns", {"feature_costs": np.arange(13), "max_cost": 9}),
+        (InstanceSelector, "rows", {"max_instances": 30}),
+        (SubsetClassifier, None, {"max_features": 3}),
+    ],
+)
+def test_a_model_its_scoring_and_its_folds_mean_what_they_mean_to_select(kind, only, limits):
+    job = {"estimator": GaussianNB(), "scoring": "f1_macro", "cv": 2, "random_state": 0, **limits}
+    fitted, expected = (
+        kind(strategy=TINY, **job).fit(X, y),
+        evosel.select(X, y, TINY, only=only, **job),
+    )
+    assert fitted.result_.logbook == expected.logbook
+    assert fitted.result_.feature_names == expected.feature_names
+    assert 0.5 < expected.fitness <= 1  # an F1, and not the preset's own fitness
 
-    class StopAtThree:
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
-        def on_fit_task_end(self, estimator, context):
-            tasks.append(context.task_name)
-            return len(tasks) == 3
 
-    selector = FeatureSelector(SHORT, random_state=0).set_callbacks(StopAtThree()).fit(X, y)
-    assert tasks == ["generation"] * 3 + ["fit"]
-    assert selector.result_.stopped == "callback"
+def test_a_wrappers_subclass_and_its_penalty_are_kept():
+    class Mine(Wrapper):
+        pass
+
+    strategy = TINY.replace(fitness=Mine(penalty=0.25))
+    fitted = FeatureSelector(strategy, estimator=GaussianNB(), cv=2, random_state=0).fit(X, y)
+    assert type(fitted.result_.strategy.fitness) is Mine
+    score = cross_validate(GaussianNB(), fitted.transform(X), y, cv=2)["test_score"].mean()
+    assert fitted.result_.fitness == pytest.approx(score - 0.25 * fitted.support_.mean())
 
 
-def test_a_scoring_monitor_scores_the_best_subset_of_each_generation():
-    monitor = ScoringMonitor(scoring="accuracy")
-    model = SubsetClassifier(strategy=SHORT, random_state=0).set_callbacks(monitor).fit(X, y)
-    log = monitor.get_logs().data_as_pandas
-    scores = log.loc[log["task_name"] == "generation", "accuracy"]
-    assert len(scores) == 6
-    assert scores.iloc[-1] == model.score(X, y)
+def test_the_model_inside_a_fitness_is_the_one_that_predicts():
+    strategy = TINY.replace(fitness=Wrapper(SVC(), cv=2))
+    model = SubsetClassifier(strategy=strategy, random_state=0).fit(X, y)
+    oracle = SVC().fit(*model.result_.apply(X, y))
+    expected = oracle.decision_function(X.loc[:, model.support_])
+    np.testing.assert_array_equal(model.decision_function(X), expected)
+    assert not hasattr(model, "predict_proba")
+
+
+def test_a_fitness_may_make_the_classifier_that_it_scored():
+    @dataclass
+    class Bayes(evosel.Fitness):
+        def bind(self, problem):
+            return lambda subsets: -subsets.sizes[0]
+
+        def model(self, result, X, y):
+            return GaussianNB().fit(X, y)
+
+    model = SubsetClassifier(strategy=TINY.replace(fitness=Bayes()), random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict_proba(X), GaussianNB().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "manhattan"])
+def test_the_compact_model_follows_the_metric(metric):
+    model = SubsetClassifier(strategy=SHORT.replace(metric=metric, scaling=None), random_state=0)
+    data, labels = make_classification(200, 8, random_state=0)
+    model.fit(data[:100], labels[:100])
+    oracle = KNeighborsClassifier(1, metric=metric).fit(
+        *model.result_.apply(data[:100], labels[:100])
+    )
+    np.testing.assert_array_equal(model.predict(data), oracle.predict(data[:, model.support_]))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [list(X.columns), range(13), range(400, 413), [("p", i) for i in range(13)], ["a", *range(12)]],
+)
+def test_a_frame_may_have_only_the_kept_columns_in_any_order(names):
+    frame = X.set_axis(pd.Index(names), axis=1)
+    options = {"strategy": SHORT, "min_features": 3, "max_features": 5, "random_state": 0}
+    selector, model = FeatureSelector(**options), SubsetClassifier(**options)
+    kept = selector.fit_transform(frame, y)
+    pd.testing.assert_frame_equal(selector.transform(kept.iloc[:, ::-1]), kept)
+    expected = model.fit(frame, y).predict(frame)
+    np.testing.assert_array_equal(
+        model.predict(frame.loc[:, model.support_].iloc[:, ::-1]), expected
+    )
+    with pytest.raises(ValueError, match=r"features|feature names"):
+        selector.transform(kept.iloc[:, 1:])
+    if not hasattr(model, "feature_names_in_"):  # scikit-learn refuses text names out of order
+        pd.testing.assert_frame_equal(selector.transform(frame.iloc[:, ::-1]), kept)
+        np.testing.assert_array_equal(model.predict(frame.iloc[:, ::-1]), expected)
+
+
+def test_polars_frames_go_in_and_come_out():
+    frame = pl.DataFrame(X.to_dict("list")).with_columns(kind=pl.Series(["a", None] * 89))
+    labels = pl.Series("class", y.tolist())
+    selector = FeatureSelector(SHORT, fixed_features=["kind"], random_state=0).fit(frame, labels)
+    kept = frame.select(selector.get_feature_names_out().tolist())
+    assert selector.transform(frame).equals(kept)
+    assert selector.transform(kept[:, ::-1]).equals(kept)
+    sampler = InstanceSelector(SHORT, random_state=0)
+    rows, their_labels = sampler.fit_resample(frame, labels)
+    assert rows.equals(frame[sampler.sample_indices_])
+    assert their_labels.equals(labels[sampler.sample_indices_])
+    with pytest.raises(ValueError, match="same order"):
+        SubsetClassifier(strategy=SHORT).fit(frame, labels).predict(frame[:, ::-1])
