@@ -7,11 +7,19 @@ import numpy as np
 from evosel import Problem, Run, check_count, check_rate
 from evosel.kernels import draw_seed, jit, uniform
 
-_MOST_DISTANCES = 2**26
-_FAR = 0x7F7FFFFF  # the largest finite float32: a barred row is further
-_ROW = 0xFFFFFFFF
-# Among many rows, a search for a query's two nearest lists more, to spare later searches.
-_ROWS_FOR_LISTS, _LISTED = 200, 16
+_MOST_PAIRS = 2**26  # of a kept row and a query; a larger subset is thinned at random first
+_PAIRS_TO_CACHE = 2**24
+_PAIRS_AT_ONCE = 2**20
+# How many of its nearest rows are listed for each query, among few kept rows and among many.
+_SHORT_LIST, _LONG_LIST, _MANY_ROWS = 4, 8, 200
+_QUERIES_AT_ONCE = 128
+# An entry in a list is a float32 distance's bits above a row's number, so entries sort by distance.
+_ROW_BITS = 0xFFFFFFFF
+_LARGEST_DISTANCE = 0x7F7FFFFF  # the distance to a row that may not be a neighbour is infinite
+_UNLISTED = -1  # in a list, a row that is too far down to be known
+# A row's tally: the queries that it is nearest to, the hits gained if it goes, and the queries for
+# which that is not known, because their second nearest row is unlisted.
+_SERVED, _GAIN, _UNSURE = range(3)
 
 
 @dataclass
@@ -19,9 +27,9 @@ class PruneInstances:
     """Drops kept rows one at a time, while a drop gains at least a threshold of 1-NN hits.
 
     It works on each child that beats the worst parent, and on the others with `probability`. The
-    threshold starts at 0. It rises after `patience` generations without a more accurate winner,
-    and falls after as many without a smaller one. A trial counts as the fraction of an
-    evaluation that it classifies again.
+    threshold starts at 0. It rises when `patience` pairs of children have brought no more accurate
+    winner, and falls when as many have brought no smaller one, by at most one a generation. A trial
+    counts as the fraction of an evaluation that it classifies again.
     """
 
     probability: float = 0.0625
@@ -38,39 +46,24 @@ class PruneInstances:
             return genomes
         threshold, chosen = 0, np.arange(len(genomes))
         if run.population is not None and run.best is not None:
-            threshold = self._threshold(run, run.best.genomes[:1])
+            threshold = self._threshold(run, run.best.genomes[:1], len(genomes) / 2)
             lucky = rng.random(len(genomes)) < self.probability
             chosen = (lucky | _beat_the_worst(genomes, run, run.population.scores)).nonzero()[0]
         if not len(chosen):
             return genomes
-        subsets, truth = problem.decode(genomes.take(chosen, 0)), problem.scored_labels
-        most_rows = _MOST_DISTANCES // len(truth) + 1
+        subsets = problem.decode(genomes.take(chosen, 0))
         for features, instances in zip(subsets.features, subsets.instances, strict=True):
-            problem.budget.check_time()
-            before, rows = instances.copy(), instances.nonzero()[0]
-            if len(rows) < 2:
-                continue
-            if len(rows) > most_rows:  # thinned at random first, to bound the memory
-                instances[rng.choice(rows, len(rows) - most_rows, replace=False)] = False
-                rows = instances.nonzero()[0]
-            cost = _prune(
-                _distances(problem, features, rows).view(np.int32),
-                rows,
-                problem.labels[rows],
-                truth,
-                instances,
-                threshold,
-                problem.limits.min_per_class,
-                draw_seed(rng),
-            )
+            pruned = instances.copy()
+            cost = _prune(problem, features, pruned, threshold, rng)
             if not run.spend(cost, keep=len(genomes)):
-                instances[:] = before
                 break
+            instances[:] = pruned
         improved = genomes.copy()
         improved[chosen] = problem.layout.encode(subsets)
         return improved
 
-    def _threshold(self, run: Run, winner: np.ndarray) -> int:
+    def _threshold(self, run: Run, winner: np.ndarray, pairs_a_generation: float) -> int:
+        # For hits and dropped rows: the winner's count, and the generation since which we wait.
         state = run.state.setdefault(
             "pruning", {"threshold": 0, "hits": [-1, 0], "dropped": [-1, 0]}
         )
@@ -78,10 +71,10 @@ class PruneInstances:
             subsets = run.problem.decode(winner)
             hits = run.problem.neighbors().count(subsets.features, subsets.instances)[0]
             for name, value in ("hits", hits), ("dropped", (~subsets.instances).sum()):
-                if value > state[name][0]:
-                    state[name] = [int(value), run.generation]
+                last, since = state[name]
+                state[name] = [int(value), run.generation if value > last else since]
         for name, step in ("hits", 1), ("dropped", -1):
-            if run.generation - state[name][1] >= self.patience:
+            if (run.generation - state[name][1]) * pairs_a_generation >= self.patience:
                 state["threshold"] += step
                 state[name][1] = run.generation
         return state["threshold"]
@@ -95,12 +88,46 @@ def _beat_the_worst(genomes: np.ndarray, run: Run, parents: np.ndarray) -> np.nd
     return run.signed(run.toolbox.evaluate_batch(genomes, worst)) > worst
 
 
-def _distances(problem: Problem, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """From these rows to every scored row; all are kept at hand if the columns never change."""
-    m = problem.n_instances
-    if problem.layout.selects_features or m * len(problem.scored_labels) > _MOST_DISTANCES // 4:
-        return problem.neighbors().distances(features, rows)
-    return problem.remember(_all_distances).take(rows, 0)
+def _prune(
+    problem: Problem,
+    features: np.ndarray,
+    kept: np.ndarray,
+    threshold: int,
+    rng: np.random.Generator,
+) -> float:
+    """Clear `kept` for the rows that can go, and return the evaluations that it took.
+
+    Each query lists only its few nearest rows. A trial that would need more than that waits until
+    no other is left, and then the lists are made again from the rows that remain.
+    """
+    truth, rows = problem.scored_labels, kept.nonzero()[0]
+    if (excess := len(rows) - _MOST_PAIRS // len(truth) - 1) > 0:
+        kept[rng.choice(rows, excess, replace=False)] = False
+    job = problem.labels, truth, threshold, problem.limits.min_per_class
+    untried, reclassified, is_done = kept.copy(), 0, False
+    while not is_done:
+        lists = _list_nearest(problem, features, kept.nonzero()[0])
+        count, is_done = _try_drops(lists, kept, untried, *job, draw_seed(rng))
+        reclassified += count
+    return reclassified / len(truth)
+
+
+def _list_nearest(problem: Problem, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Each query's nearest rows, in a column. Where rows run out, it holds the table's length."""
+    m, n_queries = problem.n_instances, len(problem.scored_labels)
+    depth = _SHORT_LIST if len(rows) < _MANY_ROWS else _LONG_LIST
+    lists = np.full((depth, n_queries), _LARGEST_DISTANCE << 32 | m)
+    is_cached = not problem.layout.selects_features and m * n_queries <= _PAIRS_TO_CACHE
+    size = _PAIRS_AT_ONCE // n_queries + 1
+    for start in range(0, len(rows), size):
+        problem.budget.check_time()
+        some = rows[start : start + size]
+        if is_cached:
+            distances = problem.remember(_all_distances).take(some, 0)
+        else:
+            distances = problem.neighbors().distances(features, some)
+        _insert(distances.view(np.int32), some, lists)
+    return lists
 
 
 def _all_distances(problem: Problem) -> np.ndarray:
@@ -109,102 +136,99 @@ def _all_distances(problem: Problem) -> np.ndarray:
 
 
 @jit
-def _prune(
-    distances: np.ndarray,
-    rows: np.ndarray,
+def _insert(distances: np.ndarray, rows: np.ndarray, lists: np.ndarray) -> None:
+    """Put each row in its place in each query's list, in loops that the compiler can vectorise."""
+    depth, n_queries = lists.shape
+    entries = np.empty(_QUERIES_AT_ONCE, np.int64)
+    for first in range(0, n_queries, _QUERIES_AT_ONCE):
+        start, count = np.uint64(first), np.uint64(min(_QUERIES_AT_ONCE, n_queries - first))
+        for slot in range(len(rows)):
+            row, n_nearer = rows[slot], 0
+            for i in range(count):
+                entries[i] = np.int64(distances[slot, start + i]) << 32 | row
+                n_nearer += entries[i] < lists[depth - 1, start + i]
+            for place in range(depth if n_nearer else 0):
+                for i in range(count):
+                    held, new = lists[place, start + i], entries[i]
+                    lists[place, start + i], entries[i] = min(held, new), max(held, new)
+
+
+@jit
+def _try_drops(
+    lists: np.ndarray,
+    kept: np.ndarray,
+    untried: np.ndarray,
     labels: np.ndarray,
     truth: np.ndarray,
-    kept: np.ndarray,
     threshold: int,
     per_class: int,
     seed: int,
-) -> float:
-    """Clear `kept` for the rows that can go, and return the evaluations that it took."""
-    n_rows, n_queries = distances.shape
-    alive = np.arange(n_rows, dtype=np.uint32)  # the kept rows, those not yet tried first
-    # The row after the last is nobody, who never goes; the one after that has always gone.
-    gone = np.zeros(n_rows + 2, np.bool_)
-    gone[-1] = True
-    nearest, heir = np.full((2, n_queries), n_rows, np.uint32)
-    lists = np.full((2 if n_rows < _ROWS_FOR_LISTS else _LISTED, n_queries), n_rows + 1)
-    touched, stale = np.empty((2, n_queries + 1), np.uint32)
-    tally = np.zeros((n_rows + 1, 2), np.int64)  # each row's queries, and the gain if it goes
-    n_alive, untried, reclassified, drawn, dropped = n_rows, n_rows, 0, 0, n_rows
-    while untried and n_alive > 1:
-        n_touched = 0
-        for query in range(n_queries if dropped >= 0 else 0):
-            touched[n_touched] = query
-            n_touched += (nearest[query] == dropped) | (heir[query] == dropped)
-        n_stale = 0
-        for place in range(n_touched):
-            query = stale[n_stale] = touched[place]
-            if drawn:
-                _enter(tally, nearest[query], heir[query], labels, truth[query], -1)
-            n_stale += not _promote_two(lists, query, gone)
-        _list_nearest(distances, alive, n_alive, stale, n_stale, lists)
-        for place in range(n_touched):
-            query = touched[place]
-            nearest[query], heir[query] = lists[0, query] & _ROW, lists[1, query] & _ROW
-            _enter(tally, nearest[query], heir[query], labels, truth[query], 1)
-        pick = int(uniform(seed, drawn) * untried)
-        drawn, untried, dropped = drawn + 1, untried - 1, -1
-        row = alive[pick]
-        alive[pick], alive[untried] = alive[untried], row
-        reclassified += tally[row, 0]
-        classmates = 0
-        for place in range(n_alive if per_class else 0):
-            classmates += labels[alive[place]] == labels[row]
-        if tally[row, 1] >= threshold and (classmates > per_class or not per_class):
-            kept[rows[row]], gone[row] = False, True
-            n_alive -= 1
-            alive[untried] = alive[n_alive]
-            untried, dropped = n_alive, row
-    return reclassified / n_queries
+) -> tuple[int, bool]:
+    """Try the `untried` rows in random order, starting over with all kept rows after each drop.
 
-
-@jit(inline="always")
-def _promote_two(lists: np.ndarray, query: int, gone: np.ndarray) -> bool:
-    """Move the rows that are left to the front of the query's list, and say if there are two."""
-    left = 0
-    for place in range(len(lists)):
-        key, lists[place, query] = lists[place, query], len(gone) - 1
-        if not gone[key & _ROW]:
-            lists[left, query] = key
-            left += 1
-    return left >= 2
-
-
-@jit(inline="always")
-def _list_nearest(
-    distances: np.ndarray,
-    rows: np.ndarray,
-    n_rows: int,
-    queries: np.ndarray,
-    n_queries: int,
-    lists: np.ndarray,
-) -> None:
-    """Fill those queries' lists with the nearest of those rows, in order."""
-    depth = len(lists)
-    for slot in range(n_queries):
+    Returns how many queries the trials classified again, and whether the search is done. If it is
+    not, `untried` is left marking the rows that wait for new lists.
+    """
+    (depth, n_queries), m = lists.shape, len(kept)
+    # For each row, a linked list of the entries that name it. Row m stands for "no row".
+    latest, previous = np.full(m + 1, -1), np.empty(depth * n_queries, np.int64)
+    tally = np.zeros((m + 1, 3), np.int64)
+    for query in range(n_queries):
         for place in range(depth):
-            lists[place, queries[slot]] = _FAR << 32 | len(distances)
-    for member in range(n_rows if n_queries else 0):
-        for slot in range(n_queries):
-            query = queries[slot]
-            # A float32's bits sort as it does, so one integer holds distance and row.
-            key = np.int64(distances[rows[member], query]) << 32 | rows[member]
-            if depth == 2 or key < lists[depth - 1, query]:
-                for place in range(depth):
-                    held = lists[place, query]
-                    lists[place, query], key = min(held, key), max(held, key)
+            row, entry = lists[place, query] & _ROW_BITS, query * depth + place
+            lists[place, query], previous[entry], latest[row] = row, latest[row], entry
+        _count_query(tally, lists, query, labels, truth[query], 1)
+    rows, class_sizes = np.empty(m, np.int64), np.zeros(m, np.int64)
+    n_rows = n_untried = 0
+    for row in range(m):
+        if kept[row]:
+            rows[n_rows] = row
+            if untried[row]:  # these come first
+                rows[n_rows], rows[n_untried] = rows[n_untried], row
+                n_untried += 1
+            n_rows += 1
+            class_sizes[labels[row]] += 1
+    reclassified = drawn = 0
+    while n_untried and n_rows > 1:
+        pick = int(uniform(seed, drawn) * n_untried)
+        drawn, n_untried, row = drawn + 1, n_untried - 1, rows[pick]
+        rows[pick], rows[n_untried] = rows[n_untried], row
+        untried[row] = tally[row, _UNSURE] > 0
+        if untried[row]:
+            continue
+        reclassified += tally[row, _SERVED]
+        if tally[row, _GAIN] < threshold or class_sizes[labels[row]] <= per_class:
+            continue
+        kept[row] = False
+        class_sizes[labels[row]] -= 1
+        n_rows -= 1
+        rows[n_untried], n_untried = rows[n_rows], n_rows
+        entry = latest[row]
+        while entry >= 0:
+            query, entry = entry // depth, previous[entry]
+            _count_query(tally, lists, query, labels, truth[query], -1)
+            is_after = False
+            for place in range(depth - 1):
+                is_after |= lists[place, query] == row
+                if is_after:
+                    lists[place, query] = lists[place + 1, query]
+            if lists[depth - 1, query] != m:
+                lists[depth - 1, query] = _UNLISTED
+            _count_query(tally, lists, query, labels, truth[query], 1)
+    is_done = True
+    for slot in range(n_rows if n_rows > 1 else 0):
+        is_done &= not untried[rows[slot]]
+    return reclassified, is_done
 
 
 @jit(inline="always")
-def _enter(
-    tally: np.ndarray, nearest: int, heir: int, labels: np.ndarray, truth: int, sign: int
+def _count_query(
+    tally: np.ndarray, lists: np.ndarray, query: int, labels: np.ndarray, truth: int, sign: int
 ) -> None:
     """Add one query to its nearest row's tally, or with a `sign` of -1 take it off."""
-    right_now = nearest < len(labels) and labels[nearest] == truth
-    right_after = heir < len(labels) and labels[heir] == truth
-    tally[nearest, 0] += sign
-    tally[nearest, 1] += sign * (int(right_after) - int(right_now))
+    nearest, second, m = lists[0, query], lists[1, query], len(labels)
+    right_now = nearest < m and labels[nearest] == truth
+    right_after = 0 <= second < m and labels[second] == truth
+    tally[nearest, _SERVED] += sign
+    tally[nearest, _GAIN] += sign * (int(right_after) - int(right_now))
+    tally[nearest, _UNSURE] += sign * (second == _UNLISTED)
