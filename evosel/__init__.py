@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 _MODULES = {
     "checks": ["check_count", "check_flag", "check_rate", "check_weight"],
     "adapters": ["as_algorithm", "as_fitness", "as_scorer"],
-    "contract": ["Algorithm", "Fitness", "Plan", "RankingSurvival", "Run", "Scorer"],
+    "contract": ["Algorithm", "FastScorer", "Fitness", "Plan", "RankingSurvival", "Run", "Scorer"],
     "data.budget": ["Budget"],
     "data.groups": ["LeakWarning"],
     "data.layout": ["Layout", "Subsets"],
@@ -21,7 +21,8 @@ _MODULES = {
     "estimators.selectors": ["FeatureSelector", "InstanceSelector"],
     "deap_bridge.operators": ["DeapOperator", "from_deap"],
     "evolution.evaluator": ["FitnessWarning"],
-    "results.result": ["Front", "Result"],
+    "results.front": ["Front"],
+    "results.result": ["Result"],
     "evolution.checkpoint": ["CheckpointWarning"],
     "search": ["select"],
     "kernels": ["count_correct"],
@@ -47,7 +48,7 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from evosel.adapters import as_algorithm, as_fitness, as_scorer
     from evosel.checks import check_count, check_flag, check_rate, check_weight
-    from evosel.contract import Algorithm, Fitness, Plan, RankingSurvival, Run, Scorer
+    from evosel.contract import Algorithm, FastScorer, Fitness, Plan, RankingSurvival, Run, Scorer
     from evosel.data.budget import Budget
     from evosel.data.groups import LeakWarning
     from evosel.data.layout import Layout, Subsets
@@ -63,7 +64,8 @@ if TYPE_CHECKING:
     from evosel.evolution.checkpoint import CheckpointWarning
     from evosel.evolution.evaluator import FitnessWarning
     from evosel.kernels import count_correct
-    from evosel.results.result import Front, Result
+    from evosel.results.front import Front
+    from evosel.results.result import Result
     from evosel.search import select
     from evosel.strategy.auto import Auto
     from evosel.strategy.hookspecs import hookimpl

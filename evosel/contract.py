@@ -11,7 +11,7 @@ classes list as typed defaults.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
@@ -301,6 +301,18 @@ class Scorer(ABC):
         """Return each subset's share of correct answers on the rows searched, or NaN."""
         return np.full(len(subsets), np.nan)
 
+    def unpriced(self, subsets: Subsets) -> np.ndarray:
+        """Return each subset's score with no price for its size, which `Result.explain` compares.
+
+        A subset may have no columns here. The default is the accuracy, or else the fitness.
+        """
+        scores, rows = np.full(len(subsets), np.nan), np.flatnonzero(subsets.sizes[0])
+        if len(rows):
+            scores[rows] = self.accuracy(subsets[rows])
+            if np.isnan(scores).all():
+                scores[rows] = np.reshape(self(subsets[rows]), (len(rows), -1))[:, 0]
+        return scores
+
     def diagnose(self, subsets: Subsets) -> Exception:
         """Return the reason why the first of these subsets scored NaN."""
         return ValueError("the fitness was NaN")
@@ -349,3 +361,37 @@ class Fitness(ABC):
         columns. None stands for the usual one: the user's estimator, or nearest neighbours.
         """
         return None
+
+
+class FastScorer(ABC):
+    """Gives the fold scores of one kind of model more quickly than fitting the model would.
+
+    Attributes:
+        releases_gil: Whether threads can score side by side. If not, workers are processes.
+    """
+
+    releases_gil: bool = True
+
+    @abstractmethod
+    def estimate(
+        self, folds: Sequence[int], features: np.ndarray, instances: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (k, folds) scores of k subsets, and a mask of those that are the model's own.
+
+        `features` holds the masks of the columns, and `instances` those of the rows, or None if
+        all are kept. A score that is not marked only screens: the model is fitted before it is
+        reported. NaN leaves that subset and fold to the model.
+        """
+
+    def settle(self, fold: int, features: np.ndarray, instances: np.ndarray | None) -> float | None:
+        """Return the model's own score for one subset that was estimated, or None to fit it."""
+        return None
+
+
+class FastScorerMaker(Protocol):
+    """Returns a `FastScorer` if it knows the user's model and scoring, and otherwise None.
+
+    `models` is the built-in plugins' `FoldModels`, which has the model, scoring and folds.
+    """
+
+    def __call__(self, models: Any, problem: Problem, /) -> FastScorer | None: ...

@@ -63,6 +63,11 @@ def check_component(kind: str, component: Any, strategy: Any = None, data: Any =
     """
     if kind not in HOOKS:
         raise ValueError(f"unknown kind of component {kind!r}.{suggest(kind, HOOKS)}")
+    if kind == "fast_scorer":
+        raise ValueError(
+            "a fast scorer knows only some models, so check it by selecting for one of them: "
+            "every search compares its winner's score with the model's own"
+        )
     failures = []
     settings = _strategies_to_try(kind, strategy)
     for setting in settings:
@@ -83,7 +88,8 @@ def check_package(package: str) -> None:
         known = {offer.package for offer in components()}
         raise ConformanceError(f"no plugin package is called {package!r}.{suggest(package, known)}")
     for offer in offers:
-        check_component(offer.kind, offer.name)
+        if offer.kind != "fast_scorer":  # each search checks those against the model itself
+            check_component(offer.kind, offer.name)
 
 
 def _strategies_to_try(kind: str, strategy: Any) -> list[Strategy]:

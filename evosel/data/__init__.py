@@ -1,5 +1,6 @@
 """The table, its folds and scores, the subsets of it, and the limits on them."""
 
+from evosel.data.budget import SearchStopped
 from evosel.data.folds import Fold, is_time_ordered, make_folds
 from evosel.data.frames import as_given
 from evosel.data.groups import RowGroups, row_groups
@@ -37,6 +38,7 @@ __all__ = [
     "Fold",
     "Limits",
     "RowGroups",
+    "SearchStopped",
     "as_given",
     "as_table",
     "as_target",

@@ -2,65 +2,31 @@
 
 import dataclasses
 import html
-import platform
-from dataclasses import dataclass
-from functools import cache
-from importlib import metadata
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from deap.tools import Logbook, ParetoFront
+from deap.tools import Logbook
 
-from evosel.checks import check_weight
+from evosel.adapters import as_fitness, as_scorer
+from evosel.checks import check_count, check_weight
 from evosel.contract import Run
+from evosel.data.feature_repair import is_affordable
 from evosel.data.frames import as_given
 from evosel.data.layout import Subsets
 from evosel.data.population import Population
+from evosel.data.problem import Problem
 from evosel.data.table import as_table, match_columns, take
-from evosel.deap_bridge.individuals import to_individuals
-from evosel.strategy.registry import registered_as
-from evosel.strategy.strategy import SLOTS, Strategy
+from evosel.results.front import Front
+from evosel.results.reasons import TITLE, find_reasons
+from evosel.results.versions import library_versions, plugin_versions
+from evosel.strategy.strategy import Strategy
 
-_LIBRARIES = ("evosel", "deap", "joblib", "numba", "numpy", "pandas", "pluggy", "scikit-learn")
 _NAMES_SHOWN = 20
-
-
-@dataclass(repr=False, eq=False)
-class Front:
-    """The subsets that no other beat on every objective, best on the first objective first.
-
-    `values` (p, d) holds their objectives, and `weights` each objective's name and direction.
-    """
-
-    subsets: Subsets
-    values: np.ndarray
-    weights: dict[str, int]
-    accuracy: np.ndarray
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row for each point; its index is what `Result.pick` takes."""
-        sizes = dict(zip(("features", "instances"), self.subsets.sizes, strict=True))
-        return pd.DataFrame(dict(zip(self.weights, self.values.T, strict=True)) | sizes)
-
-    @property
-    def pareto_front(self) -> ParetoFront:
-        """The same points as DEAP individuals."""
-        weights = list(self.weights.values())
-        front = ParetoFront()
-        for individual in to_individuals(self.subsets.genomes, weights, self.values * weights):
-            front.insert(individual)
-        return front
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return self.table.to_html(max_rows=60)
+_REASONS_SHOWN = 10
+# These keep MathJax from typesetting a column called $x$.
+_NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 
 @dataclass(repr=False, eq=False)
@@ -68,22 +34,28 @@ class Result:
     """The winning subset, and how it was found. It does not hold the table.
 
     Attributes:
-        features, instances: boolean masks over the user's columns and rows, in their order.
-        columns: the names of all the columns; `feature_names` gives those kept.
-        settings: whatever else the genome chose, such as `n_neighbors`.
-        fitness: the winner's search fitness; a tuple if there are several objectives.
-        search_accuracy: its accuracy on the rows that steered the search, from 0 to 1, or NaN if
+        features: A boolean mask over the user's columns, in their order.
+        instances: The same for the rows.
+        columns: The names of all the columns. `feature_names` gives those that were kept.
+        settings: Whatever else the genome chose, such as `n_neighbors`.
+        fitness: The winner's search fitness, or a tuple if there are several objectives.
+        search_accuracy: Its accuracy on the rows that steered the search, from 0 to 1, or NaN if
             the fitness has none. It is optimistic: for new data, ask `evosel.estimate`.
-        evaluations: subsets scored, cache hits included.
-        logbook: a DEAP Logbook, one record a generation.
-        front: the Pareto front if there are several objectives, else None.
-        stopped: what ended the run: a budget's name, "patience", "finished", "callback" or
+        evaluations: How many subsets were scored, cache hits included.
+        logbook: A DEAP Logbook with one record a generation.
+        front: The Pareto front if there are several objectives, the best subset of each size if
+            a model scored them, and otherwise None.
+        point: The winner's row in `front.table`.
+        stopped: What ended the run: a budget's name, "patience", "finished", "callback" or
             "interrupted".
-        strategy, seed, versions: what it takes to repeat the run.
-        notes: sentences about how the table was read.
-        identifiers: the positions of the columns that only identify rows. A search of the rows
+        seconds: How long the search took.
+        strategy: The strategy as it ran. With `seed` and `versions`, it repeats the run.
+        seed: The seed of the search.
+        versions: The versions of Python, the libraries and the plugins.
+        notes: Sentences about how the table was read.
+        identifiers: The positions of the columns that only identify rows. A search of the rows
             keeps them in `features`, but no model is trained on them.
-        checkpoint_error: why the checkpoint's last save failed, or None.
+        checkpoint_error: Why the checkpoint's last save failed, or None.
     """
 
     features: np.ndarray
@@ -103,19 +75,26 @@ class Result:
     notes: tuple[str, ...] = ()
     identifiers: tuple[int, ...] = ()
     checkpoint_error: str | None = None
+    point: int = 0
+    # What `explain` needs to score again, and its latest answer.
+    _job: dict[str, Any] = field(default_factory=dict)
+    _reasons: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, run: Run, best: Population, stopped: str, measure: bool = True) -> "Result":
         """The result of a run, whose winner or front is `best`. `measure` asks for its accuracy."""
-        subsets, values = run.problem.decode(best.genomes), run.signed(best.scores)
-        accuracy = run.scorer.accuracy(subsets) if measure else np.full(len(best), np.nan)
-        front = Front(subsets, values, run.objectives, accuracy)
+        by_size = run.best_by_size if best.objectives is None else None
+        front, point = _front_of(run, best), 0
+        if measure:
+            front.accuracy = run.scorer.accuracy(front.subsets)
+        if by_size is not None:
+            front, point = _with_other_sizes(run, front, best, by_size)
         return cls(
-            **_point(front, 0),
+            **_point(front, point),
             columns=run.problem.feature_names,
             evaluations=int(run.evaluations),
             logbook=run.logbook,
-            front=None if best.objectives is None else front,
+            front=None if best.objectives is None and by_size is None else front,
             stopped=stopped,
             seconds=run.seconds,
             strategy=run.strategy,
@@ -123,6 +102,7 @@ class Result:
             versions=library_versions() | plugin_versions(run.strategy),
             notes=tuple(run.problem.notes),
             identifiers=run.problem.identifiers,
+            _job=_job_of(run.problem),
         )
 
     @property
@@ -151,22 +131,115 @@ class Result:
 
     def pick(self, point: int) -> "Result":
         """This result with another point of the front, a row of `front.table`, as its subset."""
-        return dataclasses.replace(self, **_point(self._front(), point))
+        front = self._front()
+        if not -len(front) <= point < len(front):
+            raise IndexError(f"the front has {len(front)} points, so there is no point {point}")
+        return dataclasses.replace(self, **_point(front, point % len(front)), _reasons=None)
+
+    def best_within(
+        self,
+        max_features: int | None = None,
+        *,
+        max_instances: int | None = None,
+        max_cost: float | None = None,
+    ) -> "Result":
+        """The best point of the front that is within these limits. No new search is run."""
+        front = self._front()
+        fits = np.ones(len(front), bool)
+        limits = {"max_features": max_features, "max_instances": max_instances}
+        for (name, most), sizes in zip(limits.items(), front.subsets.sizes, strict=True):
+            if most is not None:
+                check_count(name, most)
+                fits &= sizes <= most
+        if max_cost is not None:
+            check_weight("max_cost", max_cost)
+            if front.costs is None:
+                raise ValueError("max_cost needs a search that was given feature_costs")
+            fits &= is_affordable(front.costs, max_cost)
+        if not fits.any():
+            raise ValueError(
+                "no point of the front is within these limits; see front.table, or give the "
+                "limits to select"
+            )
+        return self._smallest_of(fits & (front.merits == front.merits[fits].max()))
 
     def smallest_within(self, tolerance: float) -> "Result":
         """The point of the front with the fewest cells whose first objective is near the best.
 
-        The tolerance is in that objective's units: percentage points of accuracy for `nsga2`.
+        The tolerance is in that objective's units: those of the model's score, or percentage
+        points of accuracy for `nsga2` without a model.
         """
         check_weight("tolerance", tolerance)
-        front = self._front()
-        near = np.abs(front.values[:, 0] - front.values[0, 0]) <= tolerance + 1e-9
-        return self.pick(int(np.where(near, np.prod(front.subsets.sizes, axis=0), np.inf).argmin()))
+        merits = self._front().merits
+        return self._smallest_of(merits >= merits.max() - tolerance - 1e-9)
+
+    def explain(self, X: Any, y: Any) -> pd.DataFrame:
+        """Say why each column was kept, by scoring the subset again without it.
+
+        The figures come from the rows that steered the search, so they are optimistic. They are in
+        the units of the model's score, or of accuracy from 0 to 1 if there was no model.
+
+        Args:
+            X: The table that was searched.
+            y: Its target.
+
+        Returns:
+            A row for each column, in the table's order. `kept` says whether it is in the subset.
+            `rank` is 1 for the kept column with the largest `loss`, and the dropped ones come
+            last. `loss` is the score that is lost without it, or without its group. It is 0 for a
+            dropped column, and NaN beyond the first 100 kept ones. `substitute` is the dropped
+            column that best takes its place, if any helps, and `substitute_loss` is what is still
+            lost then. `frequency` is the share of the folds that chose the column from their
+            training rows alone, which only `auto` with a model works out.
+        """
+        if not self.scored:
+            raise ValueError("there are no reasons: the search stopped before it scored a subset")
+        self.apply(X, y)  # checks that this is the search's table
+        settings = self.strategy.table_settings(self._job["estimator"])
+        problem = Problem(match_columns(as_table(X), self.columns, "X"), y, **settings, **self._job)
+        if not problem.layout.selects_features:
+            raise ValueError("explain gives reasons for columns, and this search kept them all")
+        scorer = as_scorer(as_fitness(self.strategy.fitness).bind(problem), problem)
+        winner = Subsets(
+            np.ones((1, problem.layout.length), bool),
+            self.features[None],
+            self.instances[None],
+            {name: np.array([value]) for name, value in self.settings.items()},
+        )
+        ranking = scorer.plan.ranking
+        if self.front is not None and self.front.ranking is not None:
+            ranking = self.front.ranking
+        self._reasons = find_reasons(problem, scorer, winner, ranking, self._frequencies())
+        return self._reasons.copy()
 
     def _front(self) -> Front:
         if self.front is None:
-            raise ValueError("this result has no front: use several objectives, as `nsga2` does")
+            raise ValueError(
+                "this result has no front: select for an `estimator`, or use several objectives, "
+                "as `nsga2` does"
+            )
         return self.front
+
+    def _smallest_of(self, candidates: np.ndarray) -> "Result":
+        cells = np.prod(self._front().subsets.sizes, axis=0)
+        return self.pick(int(np.where(candidates, cells, np.inf).argmin()))
+
+    def _frequencies(self) -> np.ndarray | None:
+        if self.front is None or self.front.frequencies is None:
+            return None
+        return self.front.frequencies[self.point]
+
+    def _top_reasons(self) -> pd.DataFrame | None:
+        """The first kept columns of `explain`, or as much of that as the search has worked out."""
+        if self._reasons is not None:
+            top = self._reasons[self.features].sort_values("rank").drop(columns="kept")
+            return top.dropna(axis="columns", how="all").head(_REASONS_SHOWN)
+        frequencies = self._frequencies()
+        if self.front is None or self.front.ranking is None or frequencies is None:
+            return None
+        kept = self.front.ranking[self.features[self.front.ranking]][:_REASONS_SHOWN]
+        names = pd.Index([self.columns[at] for at in kept], name="column", tupleize_cols=False)
+        return pd.DataFrame({"frequency": frequencies[kept]}, names).rename_axis(columns=TITLE)
 
     def _summary(self) -> dict[str, str]:
         names = [repr(name) for name in self.feature_names]
@@ -183,7 +256,9 @@ class Result:
         if not self.scored:
             summary["search fitness"] = "none: the search was stopped before it scored a subset"
         summary |= {f"note {number}": note for number, note in enumerate(self.notes, start=1)}
-        return summary | ({"front": f"{len(self.front)} points"} if self.front else {})
+        if self.front is not None:
+            summary["front"] = f"{len(self.front)} points"
+        return summary
 
     def __repr__(self) -> str:
         lines = [f"  {name:<15}{text}" for name, text in self._summary().items()]
@@ -195,8 +270,38 @@ class Result:
             f"<tr>{cell.format('th', html.escape(name))}{cell.format('td', html.escape(text))}</tr>"
             for name, text in self._summary().items()
         )
-        # The classes keep MathJax from typesetting a column called $x$.
-        return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
+        page = f'<table class="{_NO_MATHEMATICS}">{rows}</table>'
+        if (top := self._top_reasons()) is not None:
+            page += top.to_html(classes=_NO_MATHEMATICS, float_format="{:.3g}".format, na_rep="")
+            if self._reasons is None:
+                page += "<p><code>explain(X, y)</code> adds each column's loss and substitute.</p>"
+        return page
+
+
+def _front_of(run: Run, members: Population) -> Front:
+    subsets, limits = run.problem.decode(members.genomes), run.problem.limits
+    values = run.signed(members.scores).reshape(len(members), -1)
+    costs = subsets.features @ limits.costs if "feature_costs" in limits.given else None
+    return Front(subsets, values, run.objectives, np.full(len(members), np.nan), costs)
+
+
+def _with_other_sizes(
+    run: Run, winner: Front, best: Population, by_size: Population
+) -> tuple[Front, int]:
+    """The front of the best subset of each size, and the point of the winner in it."""
+    axis = 0 if run.problem.layout.selects_features else 1
+    sizes, size = run.problem.decode(by_size.genomes).sizes[axis], winner.subsets.sizes[axis][0]
+    smaller = by_size[sizes < size]
+    front = _front_of(run, smaller.join(best, by_size[sizes > size]))
+    front.accuracy[len(smaller)] = winner.accuracy[0]
+    return front, len(smaller)
+
+
+def _job_of(problem: Problem) -> dict[str, Any]:
+    """The arguments of the `Problem`, apart from the table and what the strategy gives."""
+    names = ("estimator", "scoring", "cv", "fit_params", "validation", "only", "regression", "seed")
+    job = {name: getattr(problem, name) for name in names}
+    return job | {"groups": problem.given_groups, "limits": problem.limits.given}
 
 
 def _point(front: Front, row: int) -> dict[str, Any]:
@@ -208,17 +313,7 @@ def _point(front: Front, row: int) -> dict[str, Any]:
             name: chosen[row].copy() if chosen.ndim > 1 else chosen.tolist()[row]
             for name, chosen in subsets.settings.items()
         },
-        "fitness": tuple(values) if isinstance(values, list) else values,
+        "fitness": tuple(values) if len(values) > 1 else values[0],
+        "point": row,
         "search_accuracy": float(front.accuracy[row]),
     }
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {n: metadata.version(n) for n in _LIBRARIES}
-
-
-def plugin_versions(strategy: Strategy) -> dict[str, str]:
-    parts = {slot: getattr(strategy, slot) for slot in SLOTS} | strategy.operators()
-    offers = [registered_as(kind, part) for kind, part in parts.items() if part is not None]
-    return {offer.package: offer.version for offer in offers if offer and offer.version}

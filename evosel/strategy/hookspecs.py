@@ -6,6 +6,7 @@ defaults. A ready component (an object, or a plain function) will do in a factor
 """
 
 # mypy: disable-error-code="empty-body"
+from collections.abc import Mapping
 from typing import Any
 
 import pluggy
@@ -68,6 +69,11 @@ def evosel_fitnesses() -> Offers[contract.Fitness | contract.FitnessFunction]:
 
 
 @hookspec
+def evosel_fast_scorers() -> Mapping[str, contract.FastScorerMaker]:
+    """Fast scorers: each is a function that is asked whether it can score the user's model."""
+
+
+@hookspec
 def evosel_adaptations() -> Offers[contract.Adaptation]:
     """Adaptations, which fill a strategy's open fields once the table is known."""
 
@@ -99,6 +105,7 @@ HOOKS = {
     "mutation": "evosel_mutations",
     "improvement": "evosel_improvements",
     "fitness": "evosel_fitnesses",
+    "fast_scorer": "evosel_fast_scorers",
     "adaptation": "evosel_adaptations",
     "preset": "evosel_presets",
     "dataset": "evosel_datasets",

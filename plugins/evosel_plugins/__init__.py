@@ -22,9 +22,11 @@ from evosel_plugins.fitnesses.neighbors import (
     ThreeObjectives,
     WeightedFitness,
 )
+from evosel_plugins.models.columns.algorithm import ColumnEvolution
+from evosel_plugins.models.columns.fitness import ModelColumns
 from evosel_plugins.models.needs import ModelNeeds
 from evosel_plugins.models.operators import AddDrop, VariedSizes
-from evosel_plugins.models.wrapper import Wrapper
+from evosel_plugins.models.wrapper import ModelObjectives, Wrapper
 from evosel_plugins.operators.crossovers import (
     HalfUniformCrossover,
     OnePointCrossover,

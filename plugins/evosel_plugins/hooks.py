@@ -19,6 +19,11 @@ from evosel_plugins.algorithms import (
 from evosel_plugins.auto import adaptation, guided, margin
 from evosel_plugins.fitnesses import filters, neighbors
 from evosel_plugins.models import needs, operators, wrapper
+from evosel_plugins.models.columns.algorithm import ColumnEvolution
+from evosel_plugins.models.columns.fitness import ModelColumns
+from evosel_plugins.models.fast.least_squares import least_squares
+from evosel_plugins.models.fast.logistic import logistic
+from evosel_plugins.models.fast.neighbors import nearest_neighbors
 from evosel_plugins.operators import (
     crossovers,
     encodings,
@@ -34,6 +39,7 @@ from evosel_plugins.operators import (
 def evosel_algorithms() -> dict[str, Any]:
     return {
         "genetic": genetic.Genetic,
+        "column_evolution": ColumnEvolution,
         "chc": chc.CHC,
         "exhaustive": exhaustive.Exhaustive,
         "pso": pso.ParticleSwarm,
@@ -135,9 +141,16 @@ def evosel_fitnesses() -> dict[str, Any]:
         "cfs": filters.CFS,
         "mrmr": filters.MRMR,
         "wrapper": wrapper.Wrapper,
+        "model_objectives": wrapper.ModelObjectives,
+        "model_columns": ModelColumns,
         "margin": margin.Margin,
         "model_needs": needs.ModelNeeds,
     }
+
+
+@hookimpl
+def evosel_fast_scorers() -> dict[str, Any]:
+    return {"least_squares": least_squares, "logistic": logistic, "neighbors": nearest_neighbors}
 
 
 @hookimpl

@@ -35,7 +35,7 @@ import evosel
 from evosel import FeatureSelector, InstanceSelector
 from evosel.evolution import workers
 
-AUTO = evosel.Strategy.preset("auto")
+AUTO = evosel.Strategy.preset("auto").replace(fitness="wrapper")
 SHORT = AUTO.replace(population_size=4, generations=2)
 X, CODES = make_classification(
     90, 8, n_informative=4, n_classes=3, weights=[0.5, 0.3], random_state=0
@@ -47,10 +47,10 @@ TREE = DecisionTreeClassifier(random_state=0)
 
 def bound(wrapper, X, y, count=3, only=None, **options):
     """A scorer, and random subsets for it."""
-    run = evosel.Run(X, y, evosel.Strategy(fitness=wrapper), random_state=0, only=only, **options)
-    genomes = np.random.default_rng(0).random((count, run.problem.layout.length)) < 0.6
+    problem = evosel.Problem(X, y, only=only, **options)
+    genomes = np.random.default_rng(0).random((count, problem.layout.length)) < 0.6
     genomes[:, 0] = True
-    return run.scorer, run.problem.decode(genomes)
+    return wrapper.bind(problem), problem.decode(genomes)
 
 
 def oracle(model, X, y, subsets, folds, **options):
@@ -99,7 +99,7 @@ def test_the_fitness_is_the_cross_validated_score(model, scoring, table):
 def test_the_kernel_gives_scikit_learns_neighbors_even_with_ties(table, steps, scoring, only):
     model, folds = make_pipeline(*steps), list(StratifiedKFold(2).split(X, y))
     scorer, subsets = bound(Wrapper(model, scoring, 2), table, y, 4, only)
-    assert scorer.releases_gil
+    assert scorer.scores.fast is not None
     expected = oracle(model, table, y, subsets, folds, scoring=scoring)
     np.testing.assert_allclose(scorer(subsets), expected, rtol=1e-12)
 
@@ -190,7 +190,9 @@ def test_a_regressor_selects_columns_and_rows():
 
 
 def test_a_model_that_picks_columns_by_dtype_gets_the_frame_intact():
-    table = FRAME.iloc[:, :3].assign(kind=pd.Categorical(y), count=pd.array(range(90), "Int8"))
+    table = FRAME.iloc[:, :3].assign(
+        kind=pd.Categorical(y), count=pd.array(np.arange(90) % 7, "Int8")
+    )
     table.index = table.index.astype(str)
     by_dtype = OneHotEncoder(), make_column_selector(dtype_include="category")
     model = make_pipeline(make_column_transformer(by_dtype, remainder="passthrough"), TREE)
@@ -317,7 +319,7 @@ def test_a_budget_that_the_user_gives_is_spent(budget, evaluations):
 @pytest.mark.parametrize(("rate", "each_way"), [(None, 1), (0.01, 2.5)])
 def test_add_drop_adds_as_many_as_it_drops(rate, each_way):
     rng = np.random.default_rng(0)
-    problem = evosel.Run(rng.random((90, 500)), y, evosel.Strategy(encoding="features")).problem
+    problem = evosel.Problem(rng.random((90, 500)), y, only="features")
     genomes = np.tile(np.arange(500) < 10, (2000, 1))
     mutated = AddDrop(rate)(genomes, rng, problem)
     assert (genomes > mutated).sum(axis=1).mean() == pytest.approx(each_way, rel=0.1)

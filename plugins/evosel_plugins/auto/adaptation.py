@@ -7,6 +7,7 @@ from typing import Any
 from evosel import Auto, Layout, Problem, Strategy, as_fitness
 from evosel_plugins.auto.margin import Margin
 from evosel_plugins.fitnesses.neighbors import AccuracyReduction
+from evosel_plugins.models.columns.fitness import ModelColumns
 from evosel_plugins.models.needs import ModelNeeds
 from evosel_plugins.models.wrapper import Wrapper
 from evosel_plugins.operators.mutations import BiasedMutation
@@ -37,6 +38,8 @@ def _fitness_for(problem: Problem, parameters: Mapping[str, Any]) -> Any:
     """The fitness for a user who named none, though they may have set some of its parameters."""
     # Only the margin has a price for each row, so a user who sets one is asking for it.
     if problem.estimator is not None and "instance_price" not in parameters:
+        if not problem.layout.selects_instances:
+            return ModelColumns()
         return Wrapper() if problem.labels is None else ModelNeeds()
     layout = problem.layout
     if type(layout) is Layout and layout.extra.start == layout.length:

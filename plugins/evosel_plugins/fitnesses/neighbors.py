@@ -18,7 +18,7 @@ from evosel import (
 )
 from evosel.data import hit_weights
 from evosel.kernels import jit
-from evosel_plugins.models.wrapper import Wrapper
+from evosel_plugins.models.wrapper import ModelObjectives, Wrapper
 
 # Below this many terms for the whole table, a subset of it is scored faster than looked up.
 _CHEAP_TERMS = 500_000
@@ -122,6 +122,10 @@ class ThreeObjectives(NeighborRule):
 
     def bind(self, problem: Problem) -> "ObjectivesScorer":
         return ObjectivesScorer(self, problem)
+
+    def for_model(self, problem: Problem) -> Any:
+        """Where the model's own score is wanted, it takes the place of the first objective."""
+        return self if super().for_model(problem) is self else ModelObjectives()
 
 
 class HitScorer(Scorer):

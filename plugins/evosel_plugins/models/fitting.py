@@ -138,6 +138,8 @@ class FoldModels:
         self._problem.budget.check_time()
         with self.settings():
             try:
+                if features is not None and not features.any():
+                    raise NoColumnLeft
                 trained = tables.trainer.fit(rows, features)
             except NoColumnLeft:
                 trained = self._trivial_model(rows)

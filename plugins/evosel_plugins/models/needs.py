@@ -23,7 +23,7 @@ from evosel_plugins.auto.pilot import (
     share_of_cells,
     splits,
 )
-from evosel_plugins.models.wrapper import Wrapper, WrapperScorer
+from evosel_plugins.models.wrapper import Wrapper, WrapperScorer, fold_scores
 
 _SHARES = (1.0, 0.5, 0.2, 0.05)
 _FEWEST_ROWS_A_CLASS = 15  # on average, for a share to be tried
@@ -95,7 +95,9 @@ class NeedsScorer(WrapperScorer):
     """A `ModelNeeds` bound to one table."""
 
     def __init__(self, wrapper: Wrapper, problem: Problem, size_price: float) -> None:
-        super().__init__(wrapper, problem)
+        scores = fold_scores(wrapper.estimator, wrapper.scoring, wrapper.cv, problem)
+        super().__init__(scores, problem, drop_early=False)
+        self.keeps_best_by_size = False
         self._size_price = size_price
 
     def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:

@@ -13,15 +13,20 @@ _FEWEST_FLIPS = 2.0
 _SHARE_OF_KEPT = 0.04
 # The best-ranked column is twice as likely to be drawn as the one this far down the ranking.
 _HALF_CHANCE_RANK = 20
+_SIZES_FOR_FAST_SCORERS = {  # the population and the generations
+    "KNeighborsClassifier": (48, 50),
+    "LogisticRegression": (24, 50),
+    "LinearRegression": (200, 50),
+    "Ridge": (200, 50),
+}
 
 
 def parts_for_wrapper(model: Any) -> dict[str, Any]:
     """The parts and sizes that suit a search with this model as its fitness."""
     last_step = model.steps[-1][1] if hasattr(model, "steps") else model
-    # A small population gets furthest for each fit, but the kernel is quickest on large batches.
-    votes = "KNeighborsClassifier" in (kind.__name__ for kind in type(last_step).__mro__)
-    size, generations = (48, 50) if votes else (12, 100)
-    changes: dict[str, Any] = {
+    # A small population gets furthest for each fit, but a fast scorer is quickest on large batches.
+    size, generations = _SIZES_FOR_FAST_SCORERS.get(type(last_step).__name__, (12, 100))
+    return {
         "initialization": VariedSizes(),
         "selection": Scheme("tournament", "distinct_truncation"),
         "crossover": "uniform",
@@ -33,7 +38,6 @@ def parts_for_wrapper(model: Any) -> dict[str, Any]:
         "max_evaluations": None,
         "patience": generations // 2,
     }
-    return changes
 
 
 @dataclass

@@ -1,22 +1,22 @@
 """The wrapper fitness: a subset's worth is a model's cross-validated score on it."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from evosel import Fitness, Problem, Scorer, Subsets, check_flag, check_weight
+from evosel import Fitness, Problem, Result, Run, Scorer, Subsets, check_flag, check_weight
+from evosel.data import SearchStopped
 from evosel_plugins.models.operators import parts_for_wrapper
+from evosel_plugins.models.racing import Race
+from evosel_plugins.models.scores import FoldScores, side_by_side
 
-_PILOTS = 6
-_PILOT_FEATURES = 50
-# A subset is dropped when its first folds are this many standard errors short of the floor, plus
-# this share of the floor's lead over the pilots, which say less about subsets far better than they.
-_STANDARD_ERRORS = 0.5
-_DOUBT = 0.1
+_MOST_REMEMBERED_BYTES = 2**24
+# A fast scorer that is further than this from the model, relatively, is not trusted for the front.
+_ROUNDING = 1e-3
 
 
 @dataclass
@@ -26,10 +26,11 @@ class Wrapper(Fitness):
     Rows are dropped from the training folds only. Validation rows, if given, replace the folds.
 
     Attributes:
-        estimator: a classifier or a regressor; None is the `estimator` given to `select`.
-        scoring, cv: as in `cross_val_score`. With groups, a number of folds keeps each whole.
-        penalty: taken from the score, times the fraction of the table's cells that is kept.
-        drop_early: give up on a subset whose first folds leave it very unlikely to survive.
+        estimator: A classifier or a regressor. None is the `estimator` given to `select`.
+        scoring: How the model is scored, as in `cross_val_score`.
+        cv: The folds, as in `cross_val_score`. With groups, a number of folds keeps each whole.
+        penalty: It is taken from the score, times the fraction of the table's cells that is kept.
+        drop_early: Whether to give up on a subset whose first folds leave it unlikely to survive.
     """
 
     estimator: Any = None
@@ -47,7 +48,8 @@ class Wrapper(Fitness):
             self.cv = list(self.cv)
 
     def bind(self, problem: Problem) -> "WrapperScorer":
-        return WrapperScorer(self, problem)
+        scores = fold_scores(self.estimator, self.scoring, self.cv, problem)
+        return WrapperScorer(scores, problem, self.penalty, self.drop_early)
 
     def recommend(self, problem: Problem) -> dict[str, Any]:
         return parts_for_wrapper(problem.estimator if self.estimator is None else self.estimator)
@@ -57,102 +59,148 @@ class Wrapper(Fitness):
         return dataclasses.replace(self, **{k: v for k, v in given.items() if v is not None})
 
 
+@dataclass
+class ModelObjectives(Fitness):
+    """The model's cross-validated score, the columns and the rows, as three objectives.
+
+    The model, its `scoring` and its folds are those given to `select`.
+    """
+
+    objectives: ClassVar[Mapping[str, int]] = {"score": 1, "features": -1, "instances": -1}
+
+    def bind(self, problem: Problem) -> "ObjectivesScorer":
+        scores = fold_scores(problem.estimator, problem.scoring, problem.cv, problem)
+        return ObjectivesScorer(scores, problem, drop_early=False)
+
+
+def fold_scores(estimator: Any, scoring: Any, cv: Any, problem: Problem) -> FoldScores:
+    """The scores of a model on the table's folds. Each argument that is None is the problem's."""
+    # It imports much of scikit-learn, which other fitnesses should not wait for.
+    from evosel_plugins.models.fitting import FoldModels
+
+    return FoldScores(FoldModels(estimator, scoring, cv, problem), problem)
+
+
 class WrapperScorer(Scorer):
-    """A `Wrapper` bound to one table. It scores a batch fold by fold, the hardest fold first."""
+    """The user's model bound to one table.
+
+    Attributes:
+        scores: The model's score on each fold.
+    """
 
     may_fail = True
+    keeps_best_by_size = True
 
-    def __init__(self, wrapper: Wrapper, problem: Problem) -> None:
-        # These import much of scikit-learn, which other fitnesses should not wait for.
-        from evosel_plugins.models.fitting import FoldModels
-        from evosel_plugins.models.neighbors import FoldNeighbors
-
-        self._models = models = FoldModels(wrapper.estimator, wrapper.scoring, wrapper.cv, problem)
-        self.releases_gil = FoldNeighbors.suits(models, problem)
-        self._kernel = FoldNeighbors(models, problem) if self.releases_gil else None
-        self._score = (self._kernel or models).score
-        self._n_folds = len(models.folds)
-        self._per_cell = wrapper.penalty / (problem.n_features * problem.n_instances)
-        self._pilots = _pilots(problem) if wrapper.drop_early and self._n_folds > 1 else None
+    def __init__(
+        self, scores: FoldScores, problem: Problem, penalty: float = 0.0, drop_early: bool = True
+    ) -> None:
+        self.scores, self._problem = scores, problem
+        self.releases_gil = scores.releases_gil
+        self._per_cell = penalty / (problem.n_features * problem.n_instances)
+        self._race = Race(scores, problem) if drop_early and len(scores.folds) > 1 else None
+        # A slow model's scores are needed again for the front's standard errors.
+        self._remembered: dict[bytes, np.ndarray] = {}
 
     def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
         costs = self._per_cell * subsets.sizes[0] * subsets.sizes[1]
-        if floor is None or floor == -np.inf or self._pilots is None:
-            return self._mean(subsets) - costs
-        return self._race(subsets, floor + costs) - costs
+        if floor is None or floor == -np.inf or self._race is None:
+            by_fold = self.scores.exact(*self._masks(subsets))
+        else:
+            by_fold = self._race.run(*self._masks(subsets), floor + costs)
+        self._remember(subsets, by_fold)
+        return by_fold.mean(axis=1) - costs
 
     def accuracy(self, subsets: Subsets) -> np.ndarray:
         """The mean score, if that is an accuracy."""
-        if self._models.metric == "accuracy":
-            return self._mean(subsets)
+        if self.scores.models.metric == "accuracy":
+            return self._by_fold(subsets).mean(axis=1)
         return super().accuracy(subsets)
+
+    def unpriced(self, subsets: Subsets) -> np.ndarray:
+        """The mean score. Without columns, it is that of the best constant prediction."""
+        scores, has_columns = np.empty(len(subsets)), subsets.sizes[0] > 0
+        scores[has_columns] = self._by_fold(subsets[has_columns]).mean(axis=1)
+        scores[~has_columns] = self._by_the_model(subsets[~has_columns]).mean(axis=1)
+        return scores
 
     def diagnose(self, subsets: Subsets) -> Exception:
         """Why the first of these subsets could not be scored."""
-        return self._models.diagnose(subsets.features[0], subsets.instances[0])
+        return self.scores.models.diagnose(subsets.features[0], subsets.instances[0])
 
-    def _mean(self, subsets: Subsets) -> np.ndarray:
-        return self._by_fold(subsets).mean(axis=1)
+    def conclude(self, result: Result, run: Run) -> Result:
+        """Add each point's standard error to the front, and have the model score the winner."""
+        if result.front is None:
+            return result
+        front, point = result.front, result.point
+        with suppress(SearchStopped):  # the result is still good without these
+            by_fold = self._by_fold(front.subsets)
+            if self.scores.fast is not None:
+                self._check_against_model(front.subsets, by_fold, point)
+            means, n_folds = by_fold.mean(axis=1), by_fold.shape[1]
+            values = front.values.copy()
+            values[:, 0] = means - self._per_cell * np.prod(front.subsets.sizes, axis=0)
+            front = dataclasses.replace(
+                front,
+                values=values,
+                errors=by_fold.std(axis=1, ddof=1) / np.sqrt(n_folds) if n_folds > 1 else None,
+                accuracy=means if self.scores.models.metric == "accuracy" else front.accuracy,
+            )
+        if not self._per_cell and list(front.weights) == ["fitness"]:
+            front = dataclasses.replace(front, weights={"score": 1})
+        scoring = self.scores.models.scoring
+        front = dataclasses.replace(front, scoring=scoring if isinstance(scoring, str) else None)
+        return dataclasses.replace(result, front=front).pick(point)
+
+    def _check_against_model(self, subsets: Subsets, by_fold: np.ndarray, point: int) -> None:
+        """Put the model's own scores in `by_fold`: for one point, or for all if they differ."""
+        own = self._by_the_model(subsets[[point]])[0]
+        if np.isnan(own).any():
+            raise self.diagnose(subsets[[point]])
+        if not np.allclose(own.mean(), by_fold[point].mean(), _ROUNDING, _ROUNDING):
+            by_fold[:] = self._by_the_model(subsets)
+        by_fold[point] = own
+
+    def _by_the_model(self, subsets: Subsets) -> np.ndarray:
+        masks = self._masks(subsets)
+        return np.column_stack([self.scores.models.score(f, *masks) for f in self.scores.folds])
 
     def _by_fold(self, subsets: Subsets) -> np.ndarray:
-        masks = subsets.features, subsets.instances
-        return np.column_stack([self._score(fold, *masks) for fold in range(self._n_folds)])
-
-    def _race(self, subsets: Subsets, needed: np.ndarray) -> np.ndarray:
-        """The mean scores; -inf for a subset that fell too far behind what it `needed`."""
-        order, handicaps, noise, level = self._outlook
-        total = self._n_folds
-        scores, sums = np.zeros((len(subsets), total)), np.zeros(len(subsets))
-        margins = _STANDARD_ERRORS * noise + _DOUBT * np.maximum(needed - level, 0)
-        alive, unsure = np.arange(len(subsets)), np.zeros(scores.shape, bool)
-        for done, fold in enumerate(order, start=1):
-            masks = subsets.features[alive], subsets.instances[alive]
-            if self._kernel:
-                scores[alive, fold], unsure[alive, fold] = self._kernel.guess(fold, *masks)
+        """The (k, folds) scores, from memory where they are known."""
+        scores = np.empty((len(subsets), len(self.scores.folds)))
+        unknown = []
+        for row, key in enumerate(self._keys(subsets)):
+            if key in self._remembered:
+                scores[row] = self._remembered[key]
             else:
-                scores[alive, fold] = self._score(fold, *masks)
-            sums += scores[:, fold]
-            if done == total:
-                break
-            hope = sums / done + handicaps[done - 1] + margins * (1 / done - 1 / total) ** 0.5
-            if self._models.metric:  # no fold can score above 1
-                hope = np.minimum(hope, (sums + total - done) / total + 1e-12)
-            scores[alive[hope[alive] < needed[alive]], fold] = -np.inf
-            if not len(alive := alive[hope[alive] >= needed[alive]]):
-                break
-        # Only the model knows how it breaks ties, and it is slow: ask it about survivors alone.
-        scores[unsure.any(axis=1) & (scores.mean(axis=1) < needed)] = -np.inf
-        unsure &= np.isfinite(scores).all(axis=1, keepdims=True)
-        for fold in np.flatnonzero(unsure.any(axis=0)).tolist():
-            rows = unsure[:, fold]
-            masks = subsets.features[rows], subsets.instances[rows]
-            scores[rows, fold] = self._models.score(fold, *masks)
-        return scores.mean(axis=1)
+                unknown.append(row)
+        if self.scores.fast is not None and unknown:
+            scores[unknown] = self.scores.exact(*self._masks(subsets[unknown]))
+        elif unknown:
+            tasks = [self._masks(subsets[[row]]) for row in unknown]
+            answers = side_by_side(
+                self.scores.exact, tasks, self._problem.n_jobs, self.releases_gil
+            )
+            scores[unknown] = np.vstack(answers)
+        return scores
 
-    @cached_property
-    def _outlook(self) -> tuple[list[int], np.ndarray, float, float]:
-        """What the pilots show: the folds from hard to easy, how far the first j of them fall
-        below the mean of all, a fold score's noise, and the mean score.
+    def _remember(self, subsets: Subsets, by_fold: np.ndarray) -> None:
+        bytes_each = (self._problem.n_features + self._problem.n_instances) // 8 + 200
+        if len(self._remembered) * bytes_each < _MOST_REMEMBERED_BYTES:
+            finished = np.isfinite(by_fold).all(axis=1)
+            keys = self._keys(subsets[finished])
+            self._remembered.update(zip(keys, by_fold[finished], strict=True))
 
-        They are fixed at set-up, so no subset's fate depends on its batch or its worker.
-        """
-        assert self._pilots is not None
-        scores = self._by_fold(self._pilots)
-        scores = scores[np.isfinite(scores).all(axis=1)]
-        if len(scores) < 3 or not np.ptp(scores, axis=0).any():
-            return list(range(self._n_folds)), np.zeros(self._n_folds), np.inf, 0.0
-        ease = scores.mean(axis=0) - scores.mean()
-        residuals = scores - scores.mean(axis=1, keepdims=True) - ease
-        noise = np.sqrt((residuals**2).sum() / (len(scores) - 1) / (self._n_folds - 1))
-        order = np.argsort(ease, kind="stable")
-        handicaps = -ease[order].cumsum() / np.arange(1, self._n_folds + 1)
-        return order.tolist(), handicaps, noise, scores.mean()
+    def _masks(self, subsets: Subsets) -> tuple[np.ndarray, np.ndarray | None]:
+        selects_rows = self._problem.layout.selects_instances
+        return subsets.features, subsets.instances if selects_rows else None
+
+    def _keys(self, subsets: Subsets) -> list[bytes]:
+        masks = [mask for mask in self._masks(subsets) if mask is not None]
+        return [row.tobytes() for row in np.packbits(np.hstack(masks), axis=1)]
 
 
-def _pilots(problem: Problem) -> Subsets:
-    """A few random subsets within the limits."""
-    densities = np.full(problem.layout.length, 0.5)
-    densities[problem.layout.features] = min(0.5, _PILOT_FEATURES / problem.n_features)
-    draws = np.random.default_rng([problem.seed, _PILOTS]).random((_PILOTS, len(densities)))
-    subsets = problem.decode(draws < densities)
-    return subsets[subsets.sizes[0] * subsets.sizes[1] > 0]
+class ObjectivesScorer(WrapperScorer):
+    """A `ModelObjectives` bound to one table."""
+
+    def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
+        return np.column_stack([super().__call__(subsets), *subsets.sizes])

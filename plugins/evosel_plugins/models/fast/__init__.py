@@ -1,0 +1,1 @@
+"""Fast scorers: they give the score of some kinds of model without fitting it the slow way."""

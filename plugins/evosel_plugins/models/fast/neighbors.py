@@ -1,0 +1,104 @@
+"""Scores KNeighborsClassifier with evosel's kernel, to the same answer."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from evosel import FastScorer, Problem
+from evosel.kernels import Neighbors
+from evosel_plugins.models.fast.folds import can_scale_ahead, scaled_fold
+
+if TYPE_CHECKING:
+    from evosel_plugins.models.fitting import FoldModels
+
+_MOST_COLUMNS_FOR_A_TREE = 15  # above this, scikit-learn's "auto" uses brute force
+
+
+def nearest_neighbors(models: "FoldModels", problem: Problem) -> FastScorer | None:
+    """A Euclidean KNeighborsClassifier with uniform weights, if it is scored by its hits."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    *scalers, model = models.steps
+    suits = (
+        type(model) is KNeighborsClassifier
+        and models.bare
+        and models.metric
+        and not models.fit_params
+        and model.weights in ("uniform", None)
+        and (model.metric in ("euclidean", "l2") or (model.metric, model.p) == ("minkowski", 2))
+        and (not scalers or can_scale_ahead(models, problem))
+        and all(np.bincount(train).max() == 1 for train, _ in models.folds)
+        and _is_valid(model)
+    )
+    return NeighborsScorer(models, problem) if suits else None
+
+
+class NeighborsScorer(FastScorer):
+    """Votes with the kernel. Where distances tie, only scikit-learn knows which row it takes."""
+
+    def __init__(self, models: "FoldModels", problem: Problem) -> None:
+        *scalers, self._model = models.steps
+        self._models, self._labels = models, problem.labels
+        whole = np.ascontiguousarray(models.train[0], float)
+        order = "F" if isinstance(problem.X, pd.DataFrame) else "C"
+        self._folds = []
+        for fold, (train, test) in enumerate(models.folds):
+            problem.budget.check_time()
+            values, queries = whole, np.ascontiguousarray(models.test[0][test], float)
+            if scalers:
+                values = np.zeros_like(whole)
+                values[train], queries, _ = scaled_fold(models, fold, order)
+            kernel = Neighbors(values, problem.labels, queries=(queries, None))
+            trains = np.bincount(train, minlength=len(whole)) > 0
+            self._folds.append((kernel, trains, values, queries))
+        self._is_scaled = bool(scalers)
+
+    def estimate(
+        self, folds: Sequence[int], features: np.ndarray, instances: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        scores = np.empty((len(features), len(folds)))
+        is_exact, n_neighbors = np.empty(scores.shape, bool), self._model.n_neighbors
+        for place, fold in enumerate(folds):
+            kernel, trains, _, _ = self._folds[fold]
+            kept = np.tile(trains, (len(features), 1)) if instances is None else instances & trains
+            votes, tied = kernel.vote(features, kept, n_neighbors)
+            scores[:, place] = self._models.count(votes == self._models.truth(fold), fold)
+            is_exact[:, place] = ~tied & (kept.sum(axis=1) >= n_neighbors)
+        return scores, is_exact
+
+    def settle(self, fold: int, features: np.ndarray, instances: np.ndarray | None) -> float | None:
+        """Ask the tree that the model would build, without the model's checks around it."""
+        from sklearn.neighbors import KDTree
+
+        model, rows = self._model, self._models.folds[fold].train
+        if instances is not None:
+            rows = rows[instances[rows]]
+        columns = np.flatnonzero(features)
+        is_small = len(columns) <= _MOST_COLUMNS_FOR_A_TREE and model.algorithm == "auto"
+        uses_tree = (is_small or model.algorithm == "kd_tree") and model.n_neighbors < len(
+            rows
+        ) // 2
+        # A scaler rounds differently on a single column, and in single precision.
+        rounds_alike = len(columns) > 1 and self._models.train[0].dtype != np.float32
+        if not uses_tree or (self._is_scaled and not rounds_alike):
+            return None
+        _, _, values, queries = self._folds[fold]
+        tree = KDTree(values.take(rows, 0).take(columns, 1), model.leaf_size)
+        nearest = tree.query(queries.take(columns, 1), model.n_neighbors, return_distance=False)
+        votes = self._labels[rows[nearest]]
+        counts = (votes[:, :, None] == np.arange(votes.max() + 1)).sum(axis=1)
+        hits = counts.argmax(axis=1) == self._models.truth(fold)
+        return self._models.count(hits[None], fold)[0]
+
+
+def _is_valid(model: Any) -> bool:
+    """Whether scikit-learn accepts its parameters; if not, the real fits will say why."""
+    from sklearn import clone
+
+    try:
+        clone(model).fit([[0.0], [1.0]], [0, 1])
+    except ValueError:
+        return False
+    return model.n_neighbors is not None
