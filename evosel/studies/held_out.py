@@ -170,6 +170,7 @@ def estimate(
         groups,
         regression=search.classifier.is_regressor,
         fixed_features=options.get("fixed_features"),
+        prevent_leaks=bool(search.strategy.prevent_leaks),  # "auto" counts as on, for any preset
     )
     search.check_limits(table)
     cv = list(cv) if isinstance(cv, Iterator) else cv

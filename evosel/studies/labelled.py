@@ -22,7 +22,14 @@ class Labelled:
     """
 
     def __init__(
-        self, X: Any, y: Any, groups: Any, *, regression: bool, fixed_features: Any = None
+        self,
+        X: Any,
+        y: Any,
+        groups: Any,
+        *,
+        regression: bool,
+        fixed_features: Any = None,
+        prevent_leaks: bool = True,
     ) -> None:
         self.X = as_table(X)
         self.n_rows, self.n_columns = self.X.shape
@@ -37,7 +44,9 @@ class Labelled:
         fixed = (
             [] if fixed_features is None else find_columns(fixed_features, names, "fixed_features")
         )
-        found = row_groups(self.X, self.y, self.given_groups, keep=list(fixed))
+        found = row_groups(
+            self.X, self.y, self.given_groups, detect=prevent_leaks, keep=list(fixed)
+        )
         self.groups = found.codes
         self.usable_columns = ~np.isin(np.arange(self.n_columns), found.identifiers)
         self.notes = []
