@@ -45,14 +45,19 @@ def to_pandas(values: Any, name: str) -> pd.DataFrame | pd.Series:
     return frame
 
 
+def was_foreign(table: Any) -> bool:
+    """Whether `as_given` would turn this table into a frame of another library."""
+    return isinstance(table, pd.DataFrame) and _ORIGIN in table.attrs
+
+
 def as_given(table: Any) -> Any:
     """A table from `as_table`, or a cut of one, as the kind of frame that the user gave.
 
     Call it on whatever goes to the user or to the user's model. Other tables pass unchanged.
     """
-    origin = table.attrs.get(_ORIGIN) if isinstance(table, pd.DataFrame) else None
-    if origin is None:
+    if not was_foreign(table):
         return table
+    origin = table.attrs[_ORIGIN]
     columns = {
         str(name): _foreign_column(column, origin.dtypes.get(name), origin.library).to_native()
         for name, column in table.items()

@@ -109,6 +109,16 @@ def test_the_users_model_gets_polars_frames():
     assert seen == {pl.DataFrame}
 
 
+def test_lightgbm_is_never_given_the_polars_text_that_would_crash_it():
+    lightgbm = pytest.importorskip("lightgbm")
+    X, y = polars_table()
+    X = X.with_columns(kind=pl.col("word").cast(pl.Categorical))
+    model = lightgbm.LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1)
+    selector = evosel.FeatureSelector(SHORT, estimator=model, cv=2, random_state=0).fit(X, y)
+    assert selector.result_.fitness > 0.9
+    assert np.mean(evosel.SubsetModel(X, y, estimator=model).predict(X) == y.to_numpy()) > 0.9
+
+
 def test_polars_needs_no_pyarrow():
     script = """
 import sys
