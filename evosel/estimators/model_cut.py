@@ -28,7 +28,7 @@ _UNKNOWN_COLUMNS = "an earlier part of the model changes the columns in a way th
 
 
 class NoColumnLeft(ValueError):
-    """The subset has none of the columns that the model's ColumnTransformer reads."""
+    """The subset has none of the columns that the model reads."""
 
 
 class ModelCut:

@@ -81,7 +81,8 @@ class Trainer:
         coder_rows: np.ndarray | None = None,
         features: np.ndarray | None = None,
     ) -> None:
-        self._model, self._y, self._classes, self._features = model, y, classes, features
+        self._model, self._y, self._features = model, y, features
+        self.classes: Any = classes
         self._labels = None if classes is None else _positions(classes, y)
         self._needs_codes = "xgboost" in library_of(steps_of(model)[-1])
         self._head = X.iloc[:0] if isinstance(X, pd.DataFrame) else None
@@ -117,19 +118,13 @@ class Trainer:
         columns = np.arange(len(self.sources))
         if features is not None:
             columns = columns[features[self.sources]]
-        if self.settings.needed:
-            cut = self._cut_settings(columns)
-            if cut.reads_nothing:
-                raise NoColumnLeft(NoColumnLeft.__doc__)
-            model, parameters = cut.model, cut.fit_params
-        else:
-            model, parameters = unfitted_copy(self._model), dict(self._fit_params)
+        model, parameters = self._model_for(columns)
         by_row = {name: v for name, v in parameters.items() if _may_be_by_row(name, v)}
         parameters |= take_parameters(by_row, rows, self.table.shape[0])
 
         y, known, as_codes = take(self._y, rows), None, False
-        if self._classes is not None and self._labels is not None:
-            known = self._classes[np.bincount(self._labels[rows], None, len(self._classes)) > 0]
+        if self._labels is not None:
+            known = self.classes[np.bincount(self._labels[rows], None, len(self.classes)) > 0]
             # XGBoost takes no other classes than 0, 1, 2 and so on, with none left out.
             as_codes = self._needs_codes and known.tolist() != list(range(len(known)))
             y = _positions(known, y) if as_codes else y
@@ -137,18 +132,26 @@ class Trainer:
         parameters = change_validation_sets(parameters, cut_validation_set)
         model.fit(self.cut(self.table, rows, columns), y, **parameters)
 
-        if self._classes is None or known is None:
-            return TrainedModel(model, model, columns)
-        if as_codes or len(known) < len(self._classes):
-            return TrainedModel(
-                model, _WithAllClasses(model, self._classes, known, as_codes), columns
-            )
-        return TrainedModel(model, model, columns)
+        predictor = model
+        if known is not None and (as_codes or len(known) < len(self.classes)):
+            predictor = _WithAllClasses(model, self.classes, known, as_codes)
+        return TrainedModel(model, predictor, columns)
 
     def cut(self, table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:
         """Those rows and columns of `table`, or of what `prepare` gave, for the model."""
         kept = take(take(table, columns=columns), rows)
         return as_given(kept) if self.order is None else np.asarray(kept, order=self.order)
+
+    def _model_for(self, columns: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        """A new copy of the model and of its fit parameters, for those columns of `table`."""
+        if not len(columns):
+            raise NoColumnLeft("the subset has no column that the model may train on")
+        if not self.settings.needed:
+            return unfitted_copy(self._model), dict(self._fit_params)
+        cut = self._cut_settings(columns)
+        if cut.reads_nothing:
+            raise NoColumnLeft("the model's ColumnTransformer reads none of the kept columns")
+        return cut.model, cut.fit_params
 
     def _cut_settings(self, columns: np.ndarray) -> ModelCut:
         names = [self._names[column] for column in columns]

@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import check_scoring, get_scorer
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -52,11 +52,15 @@ def tree(**settings):
 
 
 @pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "neg_log_loss", "balanced_accuracy"])
-def test_weights_score_the_model_as_in_a_grid_search(scoring):
+def test_weights_both_train_the_model_and_score_it(scoring):
     models = fold_models(GaussianNB(), scoring=scoring, fit_params={"sample_weight": WEIGHTS})
-    search = GridSearchCV(GaussianNB(), {}, scoring=scoring, cv=FOLDS)
-    expected = search.fit(X[["a", "b"]], y, sample_weight=WEIGHTS).best_score_
-    assert np.mean(scores(models, keeping(X, "a", "b"))) == pytest.approx(expected, abs=1e-12)
+    kept, expected = X[["a", "b"]].to_numpy(), []
+    for train, test in FOLDS:
+        model = GaussianNB().fit(kept[train], y[train], sample_weight=WEIGHTS[train])
+        expected.append(
+            get_scorer(scoring)(model, kept[test], y[test], sample_weight=WEIGHTS[test])
+        )
+    np.testing.assert_allclose(scores(models, keeping(X, "a", "b")), expected, rtol=1e-12)
 
 
 def test_the_column_that_decides_most_of_the_weight_wins():
@@ -277,6 +281,15 @@ def test_a_scorer_that_cannot_work_fails_at_once(model, scoring, error):
     with pytest.raises(error):
         FeatureSelector(estimator=model, scoring=counting).fit(X, y + (X.a > 0.5))
     assert len(calls) <= 2
+
+
+def test_no_model_trains_on_an_identifier_that_a_search_of_the_rows_keeps():
+    table = X.assign(row_id=np.arange(120))
+    models = fold_models(GaussianNB(), table, prevent_leaks=True, only="rows")
+    assert models.fit(0).sources.tolist() == models.numbers(0)[2].tolist() == [0, 1, 2, 3, 4]
+    result = evosel.select(table, y, only="rows", random_state=0)
+    assert result.features.all()
+    assert SubsetModel.of(result, table, y).feature_names == list(X.columns)
 
 
 def test_too_few_rows_for_the_neighbors_are_refused_with_the_remedy():

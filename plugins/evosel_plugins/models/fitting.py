@@ -1,11 +1,9 @@
 """Fits and scores the user's model on the folds of a search, with no more checks than it needs."""
 
-import inspect
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,6 @@ from sklearn.utils import get_tags
 from evosel import Problem, take_parameters
 from evosel.data import (
     default_scoring,
-    get_scorer,
-    hit_weights,
     needs_two_classes,
     search_folds,
     take,
@@ -35,6 +31,7 @@ from evosel.estimators import (
     split_fit_params,
     steps_of,
 )
+from evosel_plugins.models.fitted import FittedModel, FoldTables, Rows, Score
 
 SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 
@@ -48,14 +45,13 @@ _PLAIN_MODULES = (
     "sklearn.svm",
     "sklearn.tree",
 )
-# The scores that are a weighted count of correct predictions, and how far each evens the classes.
-_BALANCES = {"accuracy": 0.0, "guarded_accuracy": 0.5, "balanced_accuracy": 1.0}
 
 
 class FoldModels:
     """The user's model, scorer and folds on one table.
 
     Text and gaps that the model cannot read are coded and filled from each fold's training rows.
+    The model never gets a column that only identifies rows.
 
     Args:
         estimator, scoring, cv: as for `select`. Each that is None is the problem's, or the default.
@@ -81,13 +77,12 @@ class FoldModels:
         self.has_decision = hasattr(self.model, "decision_function")
         self.folds = search_folds(problem, problem.cv if cv is None else cv, scoring)
         self.scoring = self._default_scoring() if scoring is None else scoring
-        self._scorer = get_scorer(self.model, self.scoring)
-        self.fit_params, self._score_params = split_fit_params(problem.fit_params)
+        self.fit_params, for_scorer = split_fit_params(problem.fit_params)
         self.weights = _sample_weight(self.fit_params, problem)
-        self._weigh_the_score()
-        counted = isinstance(self.scoring, str) and self.scoring in _BALANCES
-        has_classes = problem.labels is not None
-        self.metric = self.scoring if counted and has_classes and not self._score_params else None
+        has_classes, is_validated = problem.labels is not None, problem.validation is not None
+        weights = None if is_validated else self.weights
+        self._score = Score(self.model, self.scoring, for_scorer, weights, has_classes)
+        self.metric = self._score.metric
 
         self._is_plain = not callable(scoring) and _is_plain(self.steps)
         self._classes = problem.classes if has_classes else None
@@ -99,23 +94,28 @@ class FoldModels:
             self._classes = np.arange(len(problem.classes))
             self.train, self.test = (problem.X, problem.labels), (self.test[0], self._truth)
 
+        self._readable = None  # the columns that a model may train on, if that is not all
+        if problem.identifiers:
+            self._readable = np.delete(np.arange(problem.n_features), problem.identifiers)
         self._coder = choose_coder(
             self.model,
             *self.train,
             self._classes,
             self.fit_params,
-            new_rows=None if problem.validation is None else self.test[0],
+            features=self._readable,
+            new_rows=self.test[0] if is_validated else None,
             before_fit=problem.budget.check_time,
         )
-        self._tables: dict[int | None, _Tables] = {}
-        whole = self._tables_of(None)
+        self._tables: dict[int | None, FoldTables] = {}
+        tables = self._tables_of(None)
         if problem.layout.selects_features:
-            whole.trainer.check(problem.limits.fixed_features)
-        self.bare = whole.bare and self._coder is None
+            tables.trainer.check(problem.limits.fixed_features)
+        gets_arrays = tables.trainer.order is not None
+        self.bare = gets_arrays and self._coder is None and self._readable is None
         if self.bare:
-            self.train, self.test = (whole.trainer.table, self.train[1]), (whole.test, self.test[1])
+            self.train, self.test = ((side.table, side.y) for side in (tables.whole, tables.tested))
         # Workers do not inherit scikit-learn's settings, such as metadata routing.
-        self._config = get_config() | ({"assume_finite": True} if whole.bare else {})
+        self._config = get_config() | ({"assume_finite": True} if gets_arrays else {})
         self._shown: set[tuple[Any, ...]] = set()
         self._scored_folds: set[int] = set()
 
@@ -124,7 +124,7 @@ class FoldModels:
         fold: int | None,
         features: np.ndarray | None = None,
         instances: np.ndarray | None = None,
-    ) -> "FittedModel":
+    ) -> FittedModel:
         """Fit the model once, on a mask of columns and a mask of rows; None keeps all.
 
         Only the fold's training rows are used. With `fold=None`, any row of the table may be.
@@ -144,7 +144,8 @@ class FoldModels:
             except NoColumnLeft:
                 trained = self._trivial_model(rows)
         self._config["skip_parameter_validation"] = True  # they have passed once
-        return FittedModel(self, fold, tables, trained)
+        test_rows = None if fold is None else self.folds[fold].test
+        return FittedModel(trained, tables, test_rows, self._score, self.settings)
 
     def score(
         self, fold: int, features: np.ndarray, instances: np.ndarray | None = None
@@ -180,7 +181,7 @@ class FoldModels:
 
     def test_weights(self, fold: int) -> np.ndarray | None:
         """How much each of the fold's test rows counts in the score, or None if all alike."""
-        weights = self._score_params.get("sample_weight")
+        weights = self._score.parameters.get("sample_weight")
         return None if weights is None else np.asarray(weights, float)[self.folds[fold].test]
 
     def numbers(self, fold: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -189,17 +190,18 @@ class FoldModels:
         Text is one-hot coded and gaps are filled, as they are for a linear model.
         """
         train, test = self.folds[fold]
-        tables = take(self.train[0], train), take(self.test[0], test)
+        columns = self._readable
+        tables = take(self.train[0], train, columns), take(self.test[0], test, columns)
         arrays = [t.toarray() if sparse.issparse(t) else _finite_array(t) for t in tables]
-        sources = np.arange(self._problem.n_features)
+        sources = np.arange(self._problem.n_features) if columns is None else columns
         if arrays[0] is None or arrays[1] is None:
             coder = ColumnCoder().fit(tables[0])
-            arrays, sources = [coder.transform(table) for table in tables], coder.sources_
+            arrays, sources = [coder.transform(table) for table in tables], sources[coder.sources_]
         return np.asarray(arrays[0], float), np.asarray(arrays[1], float), sources
 
     def count(self, hits: np.ndarray, fold: int) -> np.ndarray:
         """The `metric` of each row of `hits`, which marks the test rows predicted correctly."""
-        return _count(hits, self.truth(fold), self.metric)
+        return self._score.count(hits, self.truth(fold))
 
     def hits(self, fold: int, features: np.ndarray, instances: np.ndarray) -> np.ndarray:
         """Which of the fold's test rows one subset gets right; none, if the model fails."""
@@ -237,45 +239,40 @@ class FoldModels:
             return "accuracy"
         return scoring
 
-    def _weigh_the_score(self) -> None:
-        """Weights that train the model also score it, unless the score has its own, or None."""
-        has_same_rows = self._problem.validation is None
-        if "sample_weight" not in self._score_params and self.weights is not None and has_same_rows:
-            if _takes_weights(self._scorer):
-                self._score_params["sample_weight"] = self.weights
-            else:
-                warnings.warn(
-                    f"the scorer {self.scoring!r} takes no sample_weight, so the weights train the "
-                    "model but do not score it",
-                    stacklevel=2,
-                )
-        self._score_params = {k: v for k, v in self._score_params.items() if v is not None}
-
-    def _tables_of(self, fold: int | None) -> "_Tables":
+    def _tables_of(self, fold: int | None) -> FoldTables:
         if self._coder is None:
             fold = None  # nothing is learnt from the training rows, so all folds share the table
         if fold not in self._tables:
             self._tables[fold] = self._new_tables(None if fold is None else self.folds[fold].train)
         return self._tables[fold]
 
-    def _new_tables(self, rows: np.ndarray | None) -> "_Tables":
-        X, y = self.train
+    def _new_tables(self, coder_rows: np.ndarray | None) -> FoldTables:
+        problem = self._problem
         trainer = Trainer(
-            self.model, X, y, self._classes, self.fit_params, coder=self._coder, coder_rows=rows
+            self.model,
+            *self.train,
+            self._classes,
+            self.fit_params,
+            coder=self._coder,
+            coder_rows=coder_rows,
+            features=self._readable,
         )
-        validation = None if self._problem.validation is None else trainer.prepare(self.test[0])
-        if self._is_plain and not trainer.settings.needed:
-            array = _finite_array(trainer.table)
-            test = array if validation is None else _finite_array(validation)
-            if array is not None and test is not None:
-                # The order in which scikit-learn would have laid it out, for the same rounding.
-                trainer.order = "F" if isinstance(trainer.table, pd.DataFrame) else "C"
-                trainer.table = array
-                return _Tables(trainer, test, bare=True)
-        if isinstance(trainer.table, pd.DataFrame):
+        tables = [trainer.table]
+        if problem.validation is not None:
+            tables.append(trainer.prepare(self.test[0]))
+        takes_arrays = self._is_plain and not trainer.settings.needed
+        arrays = [_finite_array(table) if takes_arrays else None for table in tables]
+        if all(array is not None for array in arrays):
+            # The order in which scikit-learn would have laid the table out, for the same rounding.
+            trainer.order = "F" if isinstance(trainer.table, pd.DataFrame) else "C"
+            tables = arrays
+        elif isinstance(trainer.table, pd.DataFrame):
             # A copy joins the columns that `read_csv` leaves apart, so every cut is far quicker.
-            trainer.table = trainer.table.copy()
-        return _Tables(trainer, trainer.table if validation is None else validation, bare=False)
+            tables[0] = trainer.table.copy()
+        trainer.table = tables[0]
+        truth = problem.y if problem.labels is None else problem.labels
+        whole = Rows(tables[0], self.train[1], truth)
+        return FoldTables(trainer, whole, Rows(tables[-1], self.test[1], self._truth))
 
     def _trivial_model(self, rows: np.ndarray) -> TrainedModel:
         """What can be predicted from no column at all."""
@@ -295,85 +292,6 @@ class FoldModels:
                 self.fit(fold, columns).score()
                 return True
         return False
-
-
-@dataclass
-class _Tables:
-    """The table as the model gets it in one fold, and the table that holds the test rows."""
-
-    trainer: Trainer
-    test: Any
-    bare: bool
-
-
-class FittedModel:
-    """The user's model after one fit.
-
-    Each method takes `rows`: positions in the table, or None for the fold's test rows.
-
-    Attributes:
-        model: the fitted model or Pipeline.
-        sources: for each column that the model got, its position in the user's table.
-    """
-
-    def __init__(
-        self, models: FoldModels, fold: int | None, tables: _Tables, trained: TrainedModel
-    ) -> None:
-        self._models, self._fold, self._tables, self._trained = models, fold, tables, trained
-        self.model, self.sources = trained.model, tables.trainer.sources[trained.columns]
-
-    def predict(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """Class codes, as in `problem.labels`, or the values of a regression."""
-        predicted, y = self._call("predict", rows), self._models.train[1]
-        predicted = predicted.reshape(len(predicted), *y.shape[1:])  # CatBoost's are a column
-        classes = self._models._classes
-        return predicted if classes is None else pd.Index(classes).get_indexer(predicted)
-
-    def probabilities(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """A column for each of `problem.classes`."""
-        return self._call("predict_proba", rows)
-
-    def decision(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """The model's decision values. It has none if it was trained without some class."""
-        return self._call("decision_function", rows)
-
-    def score(self, rows: np.ndarray | None = None) -> float:
-        """The search's score, weighted if the rows have weights."""
-        models = self._models
-        positions = self._test_rows() if rows is None else rows
-        if models.metric:
-            truth = (models._truth if rows is None else models._problem.labels)[positions]
-            return float(_count((self.predict(rows) == truth)[None], truth, models.metric)[0])
-        y = (models.test if rows is None else models.train)[1]
-        parameters = take_parameters(models._score_params, positions, len(y))
-        with models.settings():
-            score = models._scorer(
-                self._trained.predictor, self._X(rows), y[positions], **parameters
-            )
-        if not np.isfinite(score):
-            raise ValueError(f"the scorer returned {'NaN' if np.isnan(score) else score}")
-        return float(score)
-
-    def _call(self, method: str, rows: np.ndarray | None) -> np.ndarray:
-        with self._models.settings():
-            return np.asarray(getattr(self._trained.predictor, method)(self._X(rows)))
-
-    def _X(self, rows: np.ndarray | None) -> Any:
-        trainer, columns = self._tables.trainer, self._trained.columns
-        if rows is None:
-            return trainer.cut(self._tables.test, self._test_rows(), columns)
-        return trainer.cut(trainer.table, rows, columns)
-
-    def _test_rows(self) -> np.ndarray:
-        if self._fold is None:
-            raise ValueError("a model that was fitted on no fold has no test rows; give `rows`")
-        return self._models.folds[self._fold].test
-
-
-def _count(hits: np.ndarray, truth: np.ndarray, metric: Any) -> np.ndarray:
-    if metric == "accuracy":
-        return hits.sum(axis=1) / len(truth)
-    return (hits * hit_weights(truth, _BALANCES[metric])).sum(axis=1) / len(truth)
 
 
 def _checked_model(estimator: Any, problem: Problem) -> Any:
@@ -399,14 +317,6 @@ def _sample_weight(fit_params: dict[str, Any], problem: Problem) -> np.ndarray |
     given = take_parameters(given, np.arange(problem.n_instances), problem.n_instances)
     by_row = [weights for weights in given.values() if np.ndim(weights) == 1]
     return np.asarray(by_row[-1], float) if by_row else None
-
-
-def _takes_weights(scorer: Any) -> bool:
-    # scikit-learn's scorers pass any keyword on to the function that they were made from.
-    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
-    return "sample_weight" in parameters or any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-    )
 
 
 def _is_plain(steps: list[Any]) -> bool:
