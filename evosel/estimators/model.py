@@ -1,7 +1,8 @@
 """A model trained on the cells that a search kept, which can be saved and loaded."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,7 @@ from evosel.data.table import (
     take,
 )
 from evosel.estimators.kept_columns import KeptColumns, as_json_value
-from evosel.estimators.neighbors import CompactNeighbors
+from evosel.estimators.neighbors import CompactNeighbors, NeighborVote, load_classifier
 from evosel.estimators.saved import read_saved, write_saved
 
 if TYPE_CHECKING:
@@ -158,6 +159,26 @@ class SubsetModel:
         )
 
     @classmethod
+    def voting(cls, voters: Sequence["SubsetModel"], votes: Sequence[float]) -> "SubsetModel":
+        """One model that answers by a vote of several, and can be saved like any of them.
+
+        Args:
+            voters: nearest-neighbour models of one training table.
+            votes: how much each one's answer counts. A draw goes to the lowest class.
+        """
+        if not all(isinstance(voter.classifier, CompactNeighbors) for voter in voters):
+            raise ValueError("only nearest-neighbour models can be voters")
+        used = {column.position: column for voter in voters for column in voter._columns.columns}
+        place_of = {position: place for place, position in enumerate(sorted(used))}
+        columns = [[place_of[c.position] for c in voter._columns.columns] for voter in voters]
+        vote = NeighborVote([voter.classifier for voter in voters], columns, [*map(float, votes)])
+        subset = cls.__new__(cls)
+        kept = replace(voters[0]._columns, columns=[used[position] for position in place_of])
+        subset._begin(kept, voters[0].target_name)
+        subset._hold(vote)
+        return subset
+
+    @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "SubsetModel":
         """Read a file that `save` wrote. Nothing in it is run as code."""
         fields = read_saved(path)
@@ -166,11 +187,7 @@ class SubsetModel:
             subset._begin(KeptColumns.from_dict(fields), fields["target"])
             subset.reading = dict(fields.get("reading", {}))
             if fields["classifier"] is not None:
-                neighbors = CompactNeighbors.from_dict(fields["classifier"])
-                if neighbors.values.shape[1] != len(subset.feature_names):
-                    raise ValueError("its rows do not have a number for each of its columns")
-                subset.classifier = subset._predictor = neighbors
-                subset.classes = neighbors.classes_
+                subset._hold(load_classifier(fields["classifier"], len(subset.feature_names)))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"the saved subset {path} is damaged: {cause}") from error
@@ -182,11 +199,10 @@ class SubsetModel:
         For the nearest-neighbour classifier it also holds all that `predict` needs. Any other
         model is left out, since it could only be stored as a pickle.
         """
-        is_neighbors = isinstance(self.classifier, CompactNeighbors)
         fields = {"target": as_json_value(self.target_name), **self._columns.to_dict()}
         if self.reading:
             fields["reading"] = self.reading
-        fields["classifier"] = self.classifier.to_dict() if is_neighbors else None
+        fields["classifier"] = self.classifier.to_dict() if _can_be_saved(self.classifier) else None
         write_saved(path, fields)
 
     @property
@@ -202,14 +218,12 @@ class SubsetModel:
     @property
     def levels(self) -> dict[Any, list[Any]]:
         """The values of each text column that the nearest-neighbour classifier tells apart."""
-        known = (
-            self.classifier.space.levels if isinstance(self.classifier, CompactNeighbors) else {}
-        )
-        return {
-            column.name: [level for level in known.get(place, []) if level is not None]
-            for place, column in enumerate(self._columns.columns)
-            if column.type == "text"
-        }
+        levels: dict[Any, list[Any]] = {n: [] for n, t in self.column_types.items() if t == "text"}
+        known = self.classifier.levels() if _can_be_saved(self.classifier) else {}
+        for place, values in known.items():
+            if (name := self.feature_names[place]) in levels:
+                levels[name] = values
+        return levels
 
     @property
     def predicts(self) -> bool:
@@ -259,6 +273,10 @@ class SubsetModel:
         # A fitness's own model predicts from all the training columns, which are then named here.
         self._all_columns: list[Any] | None = None
 
+    def _hold(self, classifier: CompactNeighbors | NeighborVote) -> None:
+        self.classifier = self._predictor = classifier
+        self.classes = classifier.classes_
+
     @classmethod
     def _untrained(cls, X: Any, y: Any, features: np.ndarray) -> "SubsetModel":
         subset = cls.__new__(cls)
@@ -305,6 +323,10 @@ class SubsetModel:
             table = match_columns(table, self._all_columns, "X")
             return getattr(self._predictor, method)(as_given(table))
         return getattr(self._predictor, method)(take(table, columns=self._columns.find(table)))
+
+
+def _can_be_saved(classifier: Any) -> bool:
+    return isinstance(classifier, CompactNeighbors | NeighborVote)
 
 
 def _positions(mask: Any, size: int, name: str) -> np.ndarray:

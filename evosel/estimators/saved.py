@@ -39,7 +39,9 @@ def _as_text(value: Any, indent: str) -> str:
         lines = [f"{inner}{_line(key)}: {_as_text(part, inner)}" for key, part in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], dict | list):
-        return "[\n" + ",\n".join(inner + _line(part) for part in value) + f"\n{indent}]"
+        has_rows = isinstance(value[0], dict) and "rows" in value[0]
+        lines = [inner + (_as_text(part, inner) if has_rows else _line(part)) for part in value]
+        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
     return _line(value)
 
 

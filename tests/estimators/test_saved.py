@@ -123,6 +123,23 @@ def test_a_reader_in_plain_python_predicts_as_the_model(
     np.testing.assert_array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
 
 
+def test_a_vote_of_several_models_is_saved_whole(tmp_path):
+    masks = [X.columns.isin(names) for names in (["day", "city"], ["größe"], ["wait", "city"])]
+    voters = [SubsetModel(X, y, mask, np.roll(INSTANCES, i)) for i, mask in enumerate(masks)]
+    SubsetModel.voting(voters, [1, 1.5, 1]).save(path := tmp_path / "subset.json")
+    file, loaded, expected = json.loads(path.read_text("utf-8")), SubsetModel.load(path), []
+    for record in as_records(NEW):
+        totals = Counter()
+        for voter in file["classifier"]["voters"]:
+            alone = {"columns": [file["columns"][i] for i in voter["columns"]], "classifier": voter}
+            totals[independent_prediction(alone, record)] += voter["votes"]
+        expected.append(max(totals, key=totals.get))
+    assert loaded.feature_names == ["größe", "city", "day", "wait"]
+    assert loaded.predict(NEW).tolist() == expected
+    first, second, third = (voter.predict(NEW) for voter in voters)
+    assert np.where(first == third, first, second).tolist() == expected
+
+
 def test_a_search_saves_the_classifier_that_it_scored(wine, tmp_path):
     strategy = evosel.Strategy.preset("auto").replace(metric="manhattan", generations=2)
     model = evosel.SubsetClassifier(strategy=strategy, random_state=0).fit(*wine)
@@ -215,7 +232,7 @@ def test_for_the_users_own_model_the_file_holds_the_columns(tmp_path):
         (lambda file: file.update(format=2), "format 2.*upgrade"),
         (lambda file: file.clear(), "not a saved subset"),
         (lambda file: file.pop("classifier"), "lacks 'classifier'"),
-        (lambda file: file["columns"].pop(), "a number for each of its columns"),
+        (lambda file: file["columns"].pop(), "for each of its columns"),
         (lambda file: file["columns"][0].update(type="code"), "unknown type 'code'"),
         (lambda file: file["classifier"]["rows"].pop(), "a label for each row"),
         (lambda file: file["classifier"]["classes"].pop(), "position among the classes"),

@@ -57,9 +57,8 @@ def test_weights_both_train_the_model_and_score_it(scoring):
     kept, expected = X[["a", "b"]].to_numpy(), []
     for train, test in FOLDS:
         model = GaussianNB().fit(kept[train], y[train], sample_weight=WEIGHTS[train])
-        expected.append(
-            get_scorer(scoring)(model, kept[test], y[test], sample_weight=WEIGHTS[test])
-        )
+        scorer = get_scorer(scoring)
+        expected.append(scorer(model, kept[test], y[test], sample_weight=WEIGHTS[test]))
     np.testing.assert_allclose(scores(models, keeping(X, "a", "b")), expected, rtol=1e-12)
 
 

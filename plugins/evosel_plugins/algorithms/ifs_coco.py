@@ -74,11 +74,13 @@ class ThreeVoters(Fitness):
     def recommend(self, problem: Problem) -> dict[str, Any]:
         return {"algorithm": "coevolution", "encoding": "three_voters"}
 
-    def model(self, result: Any, X: Any, y: Any) -> "VotingClassifier":
+    def model(self, result: Any, X: Any, y: Any) -> SubsetModel:
         rule = {"scaling": result.strategy.scaling, "metric": result.strategy.metric}
         masks = result.settings.get("voters", [(result.features, result.instances)] * 3)
         voters = [SubsetModel(X, y, features, instances, **rule) for features, instances in masks]
-        return VotingClassifier(voters, result.settings.get("tie_breaker", _JOINT))
+        # The tie-breaker's vote counts a little more, so it decides when all three disagree.
+        tie_breaker = result.settings.get("tie_breaker", _JOINT)
+        return SubsetModel.voting(voters, [1.01 if i == tie_breaker else 1 for i in range(3)])
 
 
 class VotersScorer(Scorer):
@@ -145,24 +147,6 @@ class VotersScorer(Scorer):
     def _tie_breakers(self, votes: np.ndarray) -> np.ndarray:
         """For each subset, the voter that is most accurate alone."""
         return (votes == self._truth).sum(axis=2).argmax(axis=0)
-
-
-class VotingClassifier:
-    """Predicts the class that two of three voters give, or else the tie-breaker's."""
-
-    def __init__(self, voters: list[SubsetModel], tie_breaker: int) -> None:
-        self.voters, self.tie_breaker = voters, tie_breaker
-        self.classes_ = voters[0].classes
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class of each row."""
-        votes = np.array([voter.predict(X) for voter in self.voters])
-        return _majority(votes[:, None], np.array([self.tie_breaker]))[0]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's share of the votes. The tie-breaker's counts a little more."""
-        weights = [1.01 if place == self.tie_breaker else 1 for place in range(3)]
-        return np.average([voter.predict_proba(X) for voter in self.voters], 0, weights)
 
 
 def _majority(votes: np.ndarray, tie_breakers: np.ndarray) -> np.ndarray:
