@@ -71,6 +71,16 @@ def test_an_identifier_is_kept_only_if_it_is_fixed(column):
     assert fixed.search_accuracy > 0.9
 
 
+@pytest.mark.parametrize("estimator", [None, DecisionTreeClassifier()])
+def test_a_search_of_the_rows_returns_an_identifier_but_trains_nothing_on_it(estimator):
+    X, y = noise(200)[0].assign(id=np.arange(200)), np.arange(200) // 100
+    result = evosel.select(X, y, estimator=estimator, only="rows", max_instances=20, random_state=0)
+    assert list(result.apply(X, y)[0]) == list(X)
+    model = evosel.SubsetModel.of(result, X, y, estimator)
+    assert (model.predict(X) == model.predict(X.assign(id=0))).all()
+    assert not result.search_accuracy > 0.8
+
+
 @pytest.mark.parametrize("table", [noise_twice, patients])
 def test_held_out_scores_on_random_labels_are_near_chance(table):
     assert evosel.estimate(*table(), random_state=0).accuracy < 0.65
