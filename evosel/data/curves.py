@@ -1,8 +1,9 @@
 """Robust scaling: a rising curve for each column, made of straight pieces between a few knots.
 
-A number's scaled value is the mean of its place in the column's range and its place in the
-column's order, each from 0 to 1. So an outlier can squeeze the other numbers into half of the
-scale, but no further, and numbers far out in a tail still differ.
+A number's scaled value blends its place in the column's range (one third) with its place in the
+column's order (two thirds), each from 0 to 1. So an outlier can take a third of the scale from the
+other numbers and no more, and numbers far out in a tail still differ. The order is stretched
+towards its ends, so that a bell-shaped column is scaled almost linearly.
 """
 
 from typing import NamedTuple
@@ -69,18 +70,19 @@ def _fit_curve(known: np.ndarray, n_gaps: int, knots: np.ndarray, scaled: np.nda
         before -= 1
     split = before if count - 2 * before <= 2 * after - count else after
 
-    # Ranks are doubled, so that the middle of some ties is a whole number.
-    start = lowest_rank = _end_of_ties(known, 0)
-    highest_start = count - 1
+    start, highest_start = _end_of_ties(known, 0), count - 1
     while known[highest_start - 1] == high:
         highest_start -= 1
-    rank_span = highest_start + count + 2 * n_gaps - lowest_rank
+    n_rows = count + n_gaps
+    lowest = _stretched_rank(0, start, n_rows)
+    highest = _stretched_rank(highest_start + n_gaps, n_rows, n_rows)
 
     n_knots, previous, fill = 1, 0.0, 0.0
     while start < count:
         stop = _end_of_ties(known, start)
-        rank = start + stop + (2 * n_gaps if start >= split else 0) - lowest_rank
-        value = ((known[start] - low) / (high - low) + rank / rank_span) / 2
+        gaps_before = n_gaps if start >= split else 0
+        rank = _stretched_rank(start + gaps_before, stop + gaps_before, n_rows)
+        value = ((known[start] - low) / (high - low) + 2 * (rank - lowest) / (highest - lowest)) / 3
         at_gaps = n_gaps > 0 and start == split
         too_long = value - scaled[n_knots - 1] > _LONGEST_PIECE
         if (too_long or at_gaps) and knots[n_knots - 1] < known[start - 1]:
@@ -99,7 +101,17 @@ def _fit_curve(known: np.ndarray, n_gaps: int, knots: np.ndarray, scaled: np.nda
     return np.rint(fill * _ROUNDING) / _ROUNDING
 
 
-@jit(_nrt=False)
+@jit(inline="always")
+def _stretched_rank(start: int, stop: int, n_rows: int) -> float:
+    """Tukey's lambda quantile, for lambda = 1/4, at the middle of the ties from start to stop.
+
+    It is close to the normal quantile, but square roots give the same bits on every processor.
+    """
+    share = (start + stop) / (2 * n_rows)
+    return np.sqrt(np.sqrt(share)) - np.sqrt(np.sqrt(1 - share))
+
+
+@jit(inline="always")
 def _end_of_ties(known: np.ndarray, start: int) -> int:
     stop = start + 1
     while stop < len(known) and known[stop] == known[start]:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import rankdata
+from scipy.stats import rankdata, tukeylambda
 from sklearn.preprocessing import minmax_scale
 
 from evosel.data.space import SCALINGS, Space
@@ -37,10 +37,11 @@ def mixed_table(rows, seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_robust_scaling_follows_the_mean_of_range_and_rank(seed):
+def test_robust_scaling_follows_its_blend_of_range_and_rank(seed):
     X = awkward_numbers(seed)
     space, values = Space.fit(X, "robust")
-    expected = (minmax_scale(X) + minmax_scale(rankdata(X, axis=0))) / 2
+    ranks = tukeylambda.ppf((rankdata(X, axis=0) - 0.5) / len(X), 0.25)
+    expected = (minmax_scale(X) + 2 * minmax_scale(ranks)) / 3
     assert np.abs(values - expected).max() < 1 / 12
     for column, saved in enumerate(space.to_dict()["columns"]):
         at_knots = np.isin(X[:, column], saved["knots"])
@@ -75,7 +76,7 @@ def test_copying_every_row_changes_no_scaled_value():
 def test_under_robust_scaling_a_gap_differs_from_every_value(known):
     X = pd.DataFrame({"x": [*known, None, None]})
     space, values = Space.fit(X, "robust")
-    assert np.abs(values[:6] - values[6]).min() > 0.1
+    assert np.abs(values[:6] - values[6]).min() > 0.05
     smaller = space.knowing_only(X[:1]).transform(X)
     assert smaller[0] != smaller[6]
 

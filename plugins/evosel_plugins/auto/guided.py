@@ -1,22 +1,23 @@
-"""`auto`'s operators, which follow the ranking of the columns and the pilot's plan."""
+"""`auto`'s operators. They follow the scorer's `Plan`, or else the one that `margin` would make."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from evosel import Problem, Run, check_count, check_rate
-from evosel_plugins.auto.arena import mask_of, sample_rows
-from evosel_plugins.auto.margin import Margin
-from evosel_plugins.auto.pilot import Plan
-from evosel_plugins.auto.relief import ranking
-from evosel_plugins.fitnesses.neighbors import hit_weights
+from evosel import Plan, Problem, Run, check_count, check_rate
+from evosel_plugins.auto.local_search import as_evaluations
+from evosel_plugins.auto.margin import Margin, MarginScorer
+from evosel_plugins.auto.relief import stage_sizes
+from evosel_plugins.auto.sampling import mask_of
+from evosel_plugins.auto.threads import in_threads
 
 
 @dataclass
 class PlannedStart:
-    """As many best-ranked columns as the fitness plans, and the rows that its pilot chose.
+    """Starts from the subsets in the fitness's plan, or else from its best-ranked columns.
 
-    After the first genome, the number of columns varies by up to the share `spread`.
+    Attributes:
+        spread: After the first genome, the number of columns varies by up to this share.
     """
 
     spread: float = 0.25
@@ -27,34 +28,30 @@ class PlannedStart:
     def __call__(
         self, shape: tuple[int, int], rng: np.random.Generator, problem: Problem, run: Run
     ) -> np.ndarray:
-        layout = problem.layout
-        plan = run.scorer.plan if isinstance(run.scorer.plan, Plan) else Margin().plan(problem)
+        layout, plan = problem.layout, _plan(run)
+        starts = plan.starts or _starts_from_ranking(plan, problem)
         genomes = rng.random(shape, np.float32) < 0.5
-        if layout.features.stop:
-            sizes = plan.n_features * (1 + rng.uniform(-self.spread, self.spread, (shape[0], 1)))
-            sizes[:1] = plan.n_features
-            sizes = sizes.round().clip(1, problem.limits.max_features)
-            genomes[:, layout.features] = np.argsort(ranking(problem)) < sizes
-        if m := layout.instances.stop - layout.instances.start:
-            per_class = max(problem.limits.min_per_class, 1)
-            for place, genome in enumerate(genomes):
-                rows = (
-                    plan.instances[place % len(plan.instances)]
-                    if plan.instances
-                    else sample_rows(
-                        problem.labels, np.arange(m), problem.limits.max_instances, rng, per_class
-                    )
-                )
-                genome[layout.instances] = mask_of(rows, m)
+        for place, genome in enumerate(genomes):
+            features, instances = starts[place % len(starts)]
+            if place and plan.ranking is not None:
+                size = round(features.sum() * (1 + rng.uniform(-self.spread, self.spread)))
+                size = min(max(size, 1), problem.limits.max_features)
+                kept_first = plan.ranking[np.argsort(~features[plan.ranking], kind="stable")]
+                features = mask_of(kept_first[:size], len(features))
+            if len(genome[layout.features]):
+                genome[layout.features] = features
+            if len(genome[layout.instances]):
+                genome[layout.instances] = instances
         return genomes
 
 
 @dataclass
 class RankedExchange:
-    """Exchanges the share `rate` of the kept rows for others, and drops and adds some columns.
+    """Exchanges some of the kept rows for others, and drops and adds some columns.
 
-    Of k kept columns, 4 x `rate` x sqrt(k) are dropped on average, and as many are added: the
-    better ranked, the likelier.
+    Attributes:
+        rate: The share of the kept rows to exchange. Of k kept columns, 4 x `rate` x sqrt(k) are
+            dropped on average, and as many are added: the better ranked, the likelier.
     """
 
     rate: float = 0.05
@@ -63,38 +60,42 @@ class RankedExchange:
         check_rate("rate", self.rate)
 
     def __call__(
-        self, genomes: np.ndarray, rng: np.random.Generator, problem: Problem
+        self, genomes: np.ndarray, rng: np.random.Generator, problem: Problem, run: Run
     ) -> np.ndarray:
         mutated = genomes.copy()
         for genome in mutated:
             if len(features := genome[problem.layout.features]):
-                self._change_features(features, ranking(problem), rng)
+                self._change_columns(features, _ranking(run), rng)
             instances = genome[problem.layout.instances]
             kept, absent = np.flatnonzero(instances), np.flatnonzero(~instances)
-            count = min(rng.binomial(len(kept), self.rate), len(absent))
-            instances[rng.choice(kept, count, replace=False)] = False
-            instances[rng.choice(absent, count, replace=False)] = True
+            if count := min(rng.binomial(len(kept), self.rate), len(absent)):
+                instances[rng.choice(kept, count, replace=False)] = False
+                instances[rng.choice(absent, count, replace=False)] = True
         return mutated
 
-    def _change_features(
-        self, features: np.ndarray, order: np.ndarray, rng: np.random.Generator
+    def _change_columns(
+        self, features: np.ndarray, ranking: np.ndarray, rng: np.random.Generator
     ) -> None:
-        kept, absent = np.flatnonzero(features), order[~features[order]]
-        drops, adds = rng.poisson(4 * self.rate * np.sqrt(len(kept)), 2)
+        kept, absent = np.flatnonzero(features), ranking[~features[ranking]]
+        n_drops, n_adds = rng.poisson(4 * self.rate * np.sqrt(len(kept)), 2)
         if len(absent):
-            places = rng.exponential(max(len(kept) / 2, 4), adds).astype(int)
+            places = rng.exponential(max(len(kept) / 2, 4), n_adds).astype(int)
             features[absent[places % len(absent)]] = True
-        features[rng.permutation(kept)[: min(drops, max(features.sum() - 1, 0))]] = False
+        features[rng.permutation(kept)[: min(n_drops, max(features.sum() - 1, 0))]] = False
         if not features.any():
-            features[order[0]] = True
+            features[ranking[0]] = True
 
 
 @dataclass
 class SwapInstances:
-    """Drops, adds and swaps rows wherever that raises the `margin` fitness.
+    """Adds, swaps and drops rows wherever that raises the `margin` fitness.
 
-    Each genome is offered `offers` other rows, and one more for each that it keeps. Trying as many
-    as it keeps counts as one evaluation. A table that needs all its rows is left alone.
+    If the pilot found that the table needs all its rows, every genome gets them all. Trying as
+    many rows as a genome keeps, and at least 30, counts as one evaluation.
+
+    Attributes:
+        offers: How many other rows to try in each genome. One more is tried for each row that it
+            keeps, and one for every 30 rows that score it.
     """
 
     offers: int = 60
@@ -105,20 +106,59 @@ class SwapInstances:
     def __call__(
         self, genomes: np.ndarray, rng: np.random.Generator, problem: Problem, run: Run
     ) -> np.ndarray:
-        margin = run.strategy.fitness if isinstance(run.strategy.fitness, Margin) else Margin()
-        if (price := margin.price(problem)) is None:
+        if not problem.layout.selects_instances:
             return genomes
-        arena, subsets = margin.arena(problem), problem.decode(genomes)
-        weights = hit_weights(arena.truth, margin.balanced)
-        favorites = np.logical_or.reduce(subsets.instances)
-        for features, instances in zip(subsets.features, subsets.instances, strict=True):
-            kept = np.flatnonzero(instances)
-            offers = self.offers + len(kept)
-            if not (len(kept) and features.any()):
-                continue
-            problem.budget.check_time()
-            chosen, tried = arena.improve(features, kept, weights, price, offers, rng, favorites)
-            if not run.spend(1 + tried // len(kept), keep=len(genomes)):
+        scorer, subsets = _margin_scorer(run), problem.decode(genomes)
+        favorites = subsets.instances.any(axis=0)
+        # Each genome has its own generator, so that threads do not change the result.
+        seeds = rng.integers(2**63, size=len(genomes))
+
+        def improve(place: int) -> tuple[np.ndarray, int]:
+            masks = subsets.features[place], subsets.instances[place]
+            own_rng = np.random.default_rng(seeds[place])
+            return scorer.improve_rows(*masks, self.offers, favorites, own_rng)
+
+        places = np.flatnonzero(np.prod(subsets.sizes, axis=0)).tolist()
+        improved = in_threads(improve, places, problem)
+        for place, (instances, n_tried) in zip(places, improved, strict=True):
+            work = as_evaluations(n_tried, int(instances.sum())) if n_tried else 0
+            if work and not run.spend(work, keep=len(genomes)):
                 break
-            instances[:] = mask_of(chosen, len(instances))
+            subsets.instances[place] = instances
         return problem.layout.encode(subsets)
+
+
+def _plan(run: Run) -> Plan:
+    plan = run.scorer.plan
+    return plan if plan.starts or plan.ranking is not None else _margin_scorer(run).plan
+
+
+def _ranking(run: Run) -> np.ndarray:
+    ranking = run.scorer.plan.ranking
+    if ranking is None:
+        ranking = _margin_scorer(run).plan.ranking
+    assert ranking is not None
+    return ranking
+
+
+def _starts_from_ranking(plan: Plan, problem: Problem) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Ever more of the best-ranked columns, with all the rows."""
+    assert plan.ranking is not None
+    instances = np.ones(problem.n_instances, bool)
+    sizes = reversed(stage_sizes(problem))
+    return [(mask_of(plan.ranking[:size], problem.n_features), instances) for size in sizes]
+
+
+def _margin_scorer(run: Run) -> MarginScorer:
+    """The run's own scorer if its fitness is `margin`, and otherwise a default one."""
+    if isinstance(run.scorer, MarginScorer):
+        return run.scorer
+    scorer = run.problem.remember(_default_margin_scorer)
+    # A resumed run makes this scorer again, and must not count its pilot twice.
+    if not run.state.get("margin_pilot_counted"):
+        run.state["margin_pilot_counted"] = run.spend(scorer.plan.evaluations)
+    return scorer
+
+
+def _default_margin_scorer(problem: Problem) -> MarginScorer:
+    return MarginScorer(Margin(), problem, spend=lambda evaluations: True)

@@ -1,34 +1,45 @@
-"""`auto`'s fitness: a smooth 1-NN margin, less a price a row that held-out rows have chosen."""
+"""`auto`'s fitness: a smooth 1-NN accuracy, less a price for each row that the pilot has chosen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from evosel import Fitness, Problem, Scorer, Subsets, check_flag, check_weight
-from evosel_plugins.auto.arena import MOST_QUERIES, Arena, mask_of, neighbors_for, sample_rows
-from evosel_plugins.auto.neighbor_lists import FAR, soft_hit
-from evosel_plugins.auto.pilot import Fold, Plan, decades, folds_to_hold_out, race, share_of_cells
-from evosel_plugins.fitnesses.neighbors import hit_weights
+from evosel_plugins.auto.local_search import NO_NEIGHBOR, LocalSearch, soft_hit
+from evosel_plugins.auto.pilot import MarginPlan, Pilot, size_cost
+from evosel_plugins.auto.sampling import (
+    DistinctRows,
+    class_shares,
+    mask_of,
+    neighbors_for,
+    shuffled_by_class,
+)
 
-_PRICES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)  # in hits
-_HELD_OUT_ROWS, _MOST_FOLDS = 2400, 15
-_MOST_STARTING_ROWS, _OFFERS = 800, 150
-_FEWEST_QUERIES = 1000
-_TERMS_PER_SUBSET = 2 * 10**9
+_POPULATION = 8
+_GENERATIONS, _GENERATIONS_IF_LARGE = 10, 4
+_LARGE_TABLE = 2 * 10**7  # rows x rows x columns
+_MOST_QUERIES, _FEWEST_QUERIES = 8000, 1000
+_TERMS_A_SUBSET = 5 * 10**8  # terms of a distance; one core adds some 4e10 a second
+_MOST_DISTANCES = 2**24  # held at once by one local search: 64 MB
+_QUERIES_A_TRY = 30
+_FAVOR = 20  # a row that another genome keeps is this many times as likely to be tried
 _NARROWEST, _WIDEST = 1e-12, 1e17  # squared distances must stay well inside float32
 
 
 @dataclass
 class Margin(Fitness):
-    """Percent of soft 1-NN hits, less the prices of the rows and columns kept.
+    """The percentage of soft 1-NN hits, less the prices of the rows and columns kept.
+
+    A row's soft hit rises from 0 to 1 as its nearest kept row of its own class gets nearer than
+    the nearest of any other. The rows of a rare class count for more than others.
 
     Attributes:
-        size_price: the points of accuracy that a table ten times smaller is worth.
-        instance_price: the hits that a row must win to be kept. None lets inner validation choose
-            it, or find that the table needs all its rows; then each one dropped costs a hit.
-        balanced: whether each class counts as much as any other.
+        size_price: The points of accuracy that a table ten times smaller is worth.
+        instance_price: The hits that a row must win to be kept. None lets cross-validation choose
+            it, or find that the table needs all its rows.
+        balanced: Whether each class counts as much as any other.
     """
 
     size_price: float = 1.0
@@ -42,129 +53,125 @@ class Margin(Fitness):
             check_weight("instance_price", self.instance_price)
 
     def bind(self, problem: Problem) -> "MarginScorer":
-        return MarginScorer(self, problem)
-
-    def plan(self, problem: Problem) -> Plan:
-        """How many columns and rows inner validation would keep."""
-        return problem.remember(_plan, self.size_price, self.instance_price, self.balanced)
+        return MarginScorer(self, problem, problem.budget.spend)
 
     def recommend(self, problem: Problem) -> dict[str, Any]:
+        is_large = problem.n_instances**2 * problem.n_features > _LARGE_TABLE
         return {
             "initialization": "planned",
             "selection": {"mating": "tournament", "survival": "distinct_truncation"},
             "mutation": "ranked_exchange",
             "improvement": "swap_instances",
-            "population_size": 8,
-            "generations": 15 if problem.n_instances < 5000 else 5,
+            "population_size": _POPULATION,
+            "generations": _GENERATIONS_IF_LARGE if is_large else _GENERATIONS,
         }
-
-    def price(self, problem: Problem) -> float | None:
-        """The price of a row in hits; None if as many as possible are to be kept."""
-        if not problem.layout.selects_instances:
-            return None
-        if self.instance_price is not None:
-            return self.instance_price
-        rung = self.plan(problem).rung
-        return self._prices(problem)[rung - 1] if rung else None
-
-    def arena(self, problem: Problem) -> Arena:
-        """The rows that subsets are scored on: on a tall table, a fixed sample."""
-        return problem.remember(_arena, self.price(problem) is None)
-
-    def _prices(self, problem: Problem) -> list[float]:
-        if not problem.layout.selects_instances:
-            return []
-        if self.instance_price is not None:
-            return [self.instance_price]
-        highest = max(min(problem.n_instances, MOST_QUERIES) / 200, 3)
-        return [price for price in _PRICES if price <= highest]
-
-
-def _plan(
-    problem: Problem, size_price: float, instance_price: float | None, balanced: bool
-) -> Plan:
-    _check_suits(problem)
-    prices = Margin(size_price, instance_price, balanced)._prices(problem)
-    return race(
-        problem,
-        lambda fold: _Ladder(problem, fold, prices, balanced),
-        1 + len(prices),
-        size_price,
-        folds_to_hold_out(_HELD_OUT_ROWS, problem, _MOST_FOLDS),
-        balanced=balanced,
-    )
-
-
-def _arena(problem: Problem, keeps_all: bool) -> Arena:
-    _check_suits(problem)
-    rng, count = np.random.default_rng([problem.seed, MOST_QUERIES]), MOST_QUERIES
-    if keeps_all:
-        terms = problem.limits.max_instances * (problem.n_features + 8)
-        count = min(max(_TERMS_PER_SUBSET // terms, _FEWEST_QUERIES), count)
-    return Arena(problem, np.arange(problem.n_instances), rng, count, problem.queries)
-
-
-def _check_suits(problem: Problem) -> None:
-    _ = problem.scored_labels, problem.values  # each raises if it cannot be had
-    span = np.ptp(problem.values, axis=0).max() if problem.scaling is None else 1
-    if span and not _NARROWEST <= span <= _WIDEST:
-        raise ValueError(
-            f"the widest column spans {span:.3g}, and the margin fitness measures spans from "
-            f"{_NARROWEST:g} to {_WIDEST:g}; set scaling='minmax'"
-        )
 
 
 class MarginScorer(Scorer):
-    """A `Margin` bound to one table."""
+    """A `Margin` bound to one table. Making it runs the pilot, whose work goes to `spend`.
+
+    Its queries are the validation rows if there are any. Otherwise they are the table's distinct
+    rows, each left out in turn. Of a tall table it takes a fixed sample.
+    """
 
     releases_gil = True
+    plan: MarginPlan
 
-    def __init__(self, margin: Margin, problem: Problem) -> None:
-        self.plan, arena = margin.plan(problem), margin.arena(problem)
-        self._neighbors, self._n_queries = arena.neighbors, len(arena.truth)
-        self._price, self._size_price = margin.price(problem), margin.size_price
-        self._weights = hit_weights(arena.truth, margin.balanced)
+    def __init__(self, margin: Margin, problem: Problem, spend: Callable[[int], bool]) -> None:
+        _check_table(problem)
+        self._problem, self._size_price = problem, margin.size_price
+        pilot = Pilot(problem, margin.size_price, margin.instance_price, margin.balanced, spend)
+        self.plan = pilot.run()
+
+        distinct, rng = problem.remember(DistinctRows), np.random.default_rng(problem.seed)
+        self._n_cells = len(distinct.rows) * problem.n_features
+        features, instances = self.plan.starts[0]
+        n_queries = _TERMS_A_SUBSET // (instances.sum() * (features.sum() + 8))
+        n_queries = min(max(n_queries, _FEWEST_QUERIES), _MOST_QUERIES)
+        self._candidates = shuffled_by_class(problem.labels, distinct.rows, rng)[:_MOST_QUERIES]
+        if problem.queries is None:
+            queries, sizes = self._candidates[:n_queries], np.bincount(problem.labels)
+            self._neighbors = neighbors_for(problem, scored=queries)
+            self._truth = problem.labels[queries]
+            self._weights = distinct.weights(queries, class_shares(sizes, margin.balanced))
+            self._plain_weights = distinct.weights(queries, sizes)
+        else:
+            some = np.sort(rng.permutation(len(problem.queries[1]))[:n_queries])
+            values, self._truth = (part[some] for part in problem.queries)
+            self._neighbors = neighbors_for(problem, queries=(values, self._truth))
+            self._weights = _validation_weights(self._truth, margin.balanced)
+            self._plain_weights = np.ones(len(some))
+
+        labels = problem.labels[self._candidates]
+        self._waits = np.sqrt(np.bincount(labels))[labels]  # so that rare rows get tried too
+        n_required = np.bincount(problem.labels[self.plan.required], minlength=len(distinct.sizes))
+        self._fewest = np.maximum(n_required, problem.limits.min_per_class)
 
     def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
-        friend, enemy = np.minimum(
-            self._neighbors.margins(subsets.features, subsets.instances), FAR
-        )
-        kept, m = subsets.sizes[1], subsets.instances.shape[1]
-        cost = m - kept if self._price is None else self._price * kept
-        hits = (self._weights * soft_hit(friend, enemy)).sum(axis=1) - cost
-        return 100 * hits / self._n_queries - self._size_price * decades(share_of_cells(subsets))
+        margins = self._neighbors.margins(subsets.features, subsets.instances)
+        friend, enemy = np.minimum(margins, NO_NEIGHBOR)
+        hits = (self._weights * soft_hit(friend, enemy)).sum(axis=1)
+        n_features, n_instances = subsets.sizes
+        if self._problem.layout.selects_instances:
+            n_required = np.count_nonzero(subsets.instances & self.plan.required, axis=1)
+            price = 1 if self.plan.price is None else self.plan.price
+            hits -= price * (n_instances - n_required)
+            hits -= np.count_nonzero(self.plan.required) - n_required
+        size = size_cost(n_features * n_instances / self._n_cells)
+        return 100 * hits / len(self._truth) - self._size_price * size
 
     def accuracy(self, subsets: Subsets) -> np.ndarray:
-        """The plain fraction correct."""
-        return self._neighbors.count(subsets.features, subsets.instances) / self._n_queries
+        votes, _ = self._neighbors.vote(subsets.features, subsets.instances)
+        return np.average(votes == self._truth, axis=1, weights=self._plain_weights)
+
+    def improve_rows(
+        self,
+        features: np.ndarray,
+        instances: np.ndarray,
+        tries: int,
+        favorites: np.ndarray,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, int]:
+        """Return a better mask of rows for these columns, and how many other rows were tried.
+
+        It tries `tries` rows, one more for each row kept, and more on a tall table. Those in the
+        mask `favorites` are the likelier to be tried.
+        """
+        problem, price = self._problem, self.plan.price
+        if price is None:
+            return self.plan.required, 0
+        problem.budget.check_time()
+        room = _MOST_DISTANCES // len(self._truth)
+        most = min(problem.limits.max_instances, room * 2 // 3)
+        optional = rng.permutation(np.flatnonzero(instances & ~self.plan.required))
+        kept = np.append(np.flatnonzero(self.plan.required), optional)[:most]
+
+        waits = rng.exponential(self._waits)
+        waits[favorites[self._candidates]] /= _FAVOR
+        absent = np.flatnonzero(~(instances | self.plan.required)[self._candidates])
+        tries = min(tries + len(kept) + len(self._truth) // _QUERIES_A_TRY, room - len(kept))
+        rows = np.append(self._candidates[absent[np.argsort(waits[absent])[:tries]]], kept)
+
+        distances = self._neighbors.distances(features, rows)
+        search = LocalSearch(distances, problem.labels[rows], self._truth, self._weights, most)
+        start = np.arange(len(rows)) >= len(rows) - len(kept)
+        chosen, n_tried = search.improved(start, price, self._fewest, tries)
+        return mask_of(rows[chosen], problem.n_instances), n_tried
 
 
-class _Ladder:
-    """One fold's trial: all rows, then local search from a sample of them, at rising prices."""
+def _validation_weights(truth: np.ndarray, balanced: bool) -> np.ndarray:
+    _, classes, sizes = np.unique(truth, return_inverse=True, return_counts=True)
+    weights = (class_shares(sizes, balanced) / sizes)[classes]
+    return weights / weights.mean()
 
-    def __init__(self, problem: Problem, fold: Fold, prices: list[float], balanced: bool) -> None:
-        self._balanced = balanced
-        self._problem, self._fold, self._prices = problem, fold, prices
-        self._judge = neighbors_for(problem, scored=fold.held_out)
-        self._truth = problem.labels[fold.held_out]
 
-    def __call__(
-        self, features: np.ndarray, rungs: Sequence[int]
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        arena, rng, limits = self._fold.arena, self._fold.rng, self._problem.limits
-        assert arena is not None
-        if 0 in rungs:
-            yield self._judged(
-                features, sample_rows(arena.labels, self._fold.train, limits.max_instances, rng)
-            )
-        count = min(len(arena.rows) // 4, _MOST_STARTING_ROWS, limits.max_instances)
-        kept = sample_rows(arena.labels, arena.rows, count, rng, max(limits.min_per_class, 1))
-        weights = hit_weights(arena.truth, self._balanced)
-        for rung, price in enumerate(self._prices[: max(rungs, default=0)], start=1):
-            kept, _ = arena.improve(features, kept, weights, price, _OFFERS + len(kept), rng)
-            if rung in rungs:
-                yield self._judged(features, kept)
-
-    def _judged(self, features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        votes, _ = self._judge.vote(features[None], mask_of(rows, self._problem.n_instances)[None])
-        return votes[0] == self._truth, rows
+def _check_table(problem: Problem) -> None:
+    problem.require_classes()
+    if problem.scaling is not None or problem.metric == "cosine":
+        return
+    span = np.ptp(problem.values, axis=0).max()
+    if span and not _NARROWEST <= span <= _WIDEST:
+        raise ValueError(
+            f"the widest column spans {span:.3g}, and the margin fitness measures spans from "
+            f"{_NARROWEST:g} to {_WIDEST:g}; set scaling='robust'"
+        )

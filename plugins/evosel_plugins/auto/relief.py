@@ -1,136 +1,108 @@
-"""Ranks columns by ReliefF (Kononenko, 1994), measured again as the worst are dropped."""
+"""Ranks columns by ReliefF (Kononenko, 1994), measured again as the worst are dropped.
 
-from collections.abc import Iterator
+A column is good if a row differs in it from near rows of other classes, and agrees with near rows
+of its own. Each stage finds the near rows by the remaining columns alone. So a column that matters
+only together with others rises as the noise goes.
+"""
 
 import numpy as np
 
 from evosel import Problem
 from evosel.kernels import jit
-from evosel_plugins.auto.arena import Arena, mask_of, sample_rows
 
 _STAGES = 10
-_NEIGHBORS = 10
-_MOST_PROBES = 1000
+_NEIGHBORS = 8
 
 
 def stage_sizes(problem: Problem) -> list[int]:
     """Falling numbers of columns, from all to the fewest allowed, by about equal ratios."""
-    limits, n = problem.limits, problem.n_features
+    limits = problem.limits
     if not problem.layout.selects_features:
-        return [n]
+        return [problem.n_features]
+    most = problem.n_features - int(limits.excluded_features.sum())
     fewest = max(limits.min_features, int(limits.fixed_features.sum()))
-    sizes = np.geomspace(n, 1, _STAGES).round().astype(int).clip(fewest)
+    sizes = np.geomspace(most, 1, _STAGES).round().astype(int).clip(fewest)
     return sorted({*sizes.tolist(), limits.max_features}, reverse=True)
 
 
-def eliminate(problem: Problem, arena: Arena, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """For each of the `stage_sizes`, all columns in order of merit on the arena's rows.
+class Relief:
+    """A ranking of the columns on some rows, which is refined one stage at a time.
 
-    Each stage finds neighbours by its own columns alone, and reorders those for the next. So a
-    column that matters only with others rises as the noise goes, and a redundant one sinks.
+    Attributes:
+        ranking: All the columns, the best first.
     """
-    order = np.arange(problem.n_features)
-    probes = sample_rows(arena.labels, arena.rows, _MOST_PROBES, rng)
-    for size in stage_sizes(problem):
-        columns = np.sort(order[:size])
-        features = mask_of(columns, len(order))
-        arena.hold(features)
-        yield order
-        weights = np.zeros(size)
-        nearest = _nearest(arena.distances(features, probes), arena.labels[probes], arena)
-        _weigh(problem.values, problem.nominal, columns, probes, nearest, weights)
-        merit = _merit(problem, columns, weights)
-        order = np.concatenate(
-            (order[:size][np.argsort(-merit[order[:size]], kind="stable")], order[size:])
-        )
 
+    def __init__(self, problem: Problem, rows: np.ndarray, weights: np.ndarray) -> None:
+        self._problem, self._rows = problem, rows
+        self._labels = problem.labels[rows].astype(np.int32)
+        self._weights = weights.astype(np.float32)
+        self.ranking = np.argsort(problem.limits.excluded_features, kind="stable")
 
-def ranking(problem: Problem) -> np.ndarray:
-    """All columns, the best first, by the whole training table."""
-    return problem.remember(_ranking)
+    def refine(self, size: int, distances: np.ndarray) -> None:
+        """Reorder the best `size` columns.
 
+        `distances` has a row for each of the rows, and begins with a column for each. They are
+        measured over those `size` columns.
+        """
+        problem, columns = self._problem, np.sort(self.ranking[:size])
+        values = self._values(columns)
+        # Finding the nearest row in each of k parts of the rows is much faster than finding the k
+        # nearest of all, and serves as well.
+        shape = min(_NEIGHBORS, len(values) // 4 + 1), 2, len(values)
+        least, neighbors = np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32)
+        _find_neighbors(distances, self._labels, least, neighbors)
+        sums = np.zeros(size, np.float32)
+        _add_differences(values, problem.nominal[columns], neighbors, self._weights, sums)
 
-def _ranking(problem: Problem) -> np.ndarray:
-    problem.require_classes()
-    order = np.arange(problem.n_features)
-    if len(stage_sizes(problem)) > 1 and is_measurable(problem):
-        rng = np.random.default_rng([problem.seed, _STAGES])
-        arena = Arena(problem, np.arange(problem.n_instances), rng)
-        *_, order = eliminate(problem, arena, rng)
-    return order
+        merit = np.full(problem.n_features, -np.inf)
+        merit[columns] = np.where(values.any(axis=0), sums, -np.inf)  # constant columns go last
+        for group in problem.limits.feature_groups:
+            merit[group] = merit[group].max()
+        merit[problem.limits.fixed_features] = np.inf
+        self.ranking[:size] = columns[np.argsort(-merit[columns], kind="stable")]
 
-
-def _constant_columns(problem: Problem) -> np.ndarray:
-    return np.ptp(problem.values, axis=0) == 0
-
-
-def is_measurable(problem: Problem) -> bool:
-    """Whether rows have distances: a user's model may take cells, or a width, that have none."""
-    try:
-        return problem.values is not None
-    except (TypeError, ValueError):
-        return False
-
-
-def _merit(problem: Problem, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weights by column, with constant ones last, fixed ones first and groups together."""
-    merit = np.full(problem.n_features, -np.inf)
-    merit[columns] = weights
-    merit[problem.remember(_constant_columns)] = -np.inf
-    for group in problem.limits.feature_groups:
-        merit[group] = merit[group].max(initial=-np.inf)
-    merit[problem.limits.fixed_features] = np.inf
-    return merit
-
-
-def _nearest(distances: np.ndarray, labels: np.ndarray, arena: Arena) -> np.ndarray:
-    """Each probe's nearest friends and enemies, (probes, 2, k), with -1 where it lacks them."""
-    shape = len(distances), 2, min(_NEIGHBORS, len(arena.rows) // 4 + 1)
-    nearest, gaps = np.full(shape, -1), np.full(shape, np.inf, np.float32)
-    _find_nearest(distances, labels, arena.truth, arena.rows, nearest, gaps)
-    return nearest
+    def _values(self, columns: np.ndarray) -> np.ndarray:
+        """The rows' values less the first row's, so that float32 holds their differences."""
+        values = self._problem.values[self._rows[:, None], columns]
+        if self._problem.metric == "cosine":
+            lengths = np.sqrt(np.square(values).sum(axis=1, keepdims=True))
+            values /= np.where(lengths > 0, lengths, 1)
+        values -= values[0].copy()
+        return values.astype(np.float32, order="C")
 
 
 @jit(_nrt=False)
-def _find_nearest(
-    distances: np.ndarray,
-    labels: np.ndarray,
-    truth: np.ndarray,
-    rows: np.ndarray,
-    nearest: np.ndarray,
-    gaps: np.ndarray,
+def _find_neighbors(
+    distances: np.ndarray, labels: np.ndarray, least: np.ndarray, neighbors: np.ndarray
 ) -> None:
-    last = nearest.shape[2] - 1
-    for probe in range(len(labels)):
-        for query in range(len(truth)):
-            distance, side = distances[probe, query], np.uint8(truth[query] != labels[probe])
-            if distance < gaps[probe, side, last]:
-                place = last
-                while place and distance < gaps[probe, side, place - 1]:
-                    gaps[probe, side, place] = gaps[probe, side, place - 1]
-                    nearest[probe, side, place] = nearest[probe, side, place - 1]
-                    place -= 1
-                gaps[probe, side, place], nearest[probe, side, place] = distance, rows[query]
+    """Fill `neighbors` (parts, 2, rows) with each row's nearest friend and enemy in each part."""
+    for other in range(len(labels)):
+        part, label, name = other % len(least), labels[other], np.int32(other)
+        for side in range(2):
+            found, who = least[part, side], neighbors[part, side]
+            for row in range(len(labels)):
+                distance = distances[other, row]
+                is_nearer = (distance < found[row]) & ((labels[row] != label) == (side == 1))
+                found[row] = distance if is_nearer else found[row]
+                who[row] = name if is_nearer else who[row]
 
 
 @jit(_nrt=False)
-def _weigh(
+def _add_differences(
     values: np.ndarray,
     nominal: np.ndarray,
-    columns: np.ndarray,
-    probes: np.ndarray,
-    nearest: np.ndarray,
+    neighbors: np.ndarray,
     weights: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Add each column's gap to the enemies, less that to as many friends."""
-    for probe in range(len(probes)):
-        row = np.uint64(probes[probe])
-        for place in range(nearest.shape[2]):
-            friend, enemy = nearest[probe, 0, place], nearest[probe, 1, place]
+    """Add up each column's differences from the enemies, less those from as many friends."""
+    for row in range(len(values)):
+        for part in range(len(neighbors)):
+            friend, enemy = neighbors[part, 0, row], neighbors[part, 1, row]
             if friend < 0 or enemy < 0:
-                break
-            for slot in range(len(columns)):
-                column = np.uint64(columns[slot])
-                value = values[row, column]
-                near, far = abs(values[friend, column] - value), abs(values[enemy, column] - value)
-                weights[slot] += (far > 0) * 1.0 - (near > 0) if nominal[column] else far - near
+                continue
+            own, friends, enemies, weight = values[row], values[friend], values[enemy], weights[row]
+            for column in range(len(sums)):
+                near, far = abs(friends[column] - own[column]), abs(enemies[column] - own[column])
+                unequal = np.float32(far > 0) - np.float32(near > 0)
+                sums[column] += weight * (unequal if nominal[column] else far - near)

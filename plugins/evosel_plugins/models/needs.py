@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from evosel import Fitness, Problem, SubsetModel, Subsets, check_flag, check_weight
-from evosel_plugins.auto.arena import mask_of, sample_rows
+from evosel_plugins.models.needs_pilot.arena import mask_of, sample_rows
 from evosel_plugins.auto.guided import PlannedStart, RankedExchange
-from evosel_plugins.auto.pilot import (
+from evosel_plugins.models.needs_pilot.pilot import (
     Fold,
     Plan,
     decades,

@@ -6,7 +6,7 @@ import numpy as np
 
 from evosel import Problem
 from evosel.kernels import Neighbors
-from evosel_plugins.auto.neighbor_lists import descend
+from evosel_plugins.models.needs_pilot.neighbor_lists import descend
 
 MOST_QUERIES = 12_000
 _MOST_PAIRS = 2**25  # distances held at once: 128 MB, and under a second of local search

@@ -1,0 +1,1 @@
+"""The pilot that only `model_needs` uses."""
