@@ -9,6 +9,7 @@ import numpy as np
 
 from evosel import Problem
 from evosel.kernels import jit
+from evosel_plugins.auto.sampling import places_in_class
 
 _STAGES = 10
 _NEIGHBORS = 8
@@ -36,6 +37,10 @@ class Relief:
         self._problem, self._rows = problem, rows
         self._labels = problem.labels[rows].astype(np.int32)
         self._weights = weights.astype(np.float32)
+        # Finding the nearest row in each of k parts of the rows is much faster than finding the k
+        # nearest of all, and serves as well. Each class is dealt out evenly among the parts.
+        self._n_parts = min(_NEIGHBORS, len(rows) // 4 + 1)
+        self._parts = places_in_class(self._labels) % self._n_parts
         self.ranking = np.argsort(problem.limits.excluded_features, kind="stable")
 
     def refine(self, size: int, distances: np.ndarray) -> None:
@@ -46,11 +51,9 @@ class Relief:
         """
         problem, columns = self._problem, np.sort(self.ranking[:size])
         values = self._values(columns)
-        # Finding the nearest row in each of k parts of the rows is much faster than finding the k
-        # nearest of all, and serves as well.
-        shape = min(_NEIGHBORS, len(values) // 4 + 1), 2, len(values)
+        shape = self._n_parts, 2, len(values)
         least, neighbors = np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32)
-        _find_neighbors(distances, self._labels, least, neighbors)
+        _find_neighbors(distances, self._labels, self._parts, least, neighbors)
         sums = np.zeros(size, np.float32)
         _add_differences(values, problem.nominal[columns], neighbors, self._weights, sums)
 
@@ -73,11 +76,11 @@ class Relief:
 
 @jit(_nrt=False)
 def _find_neighbors(
-    distances: np.ndarray, labels: np.ndarray, least: np.ndarray, neighbors: np.ndarray
+    distances: np.ndarray, labels: np.ndarray, parts: np.ndarray, least: np.ndarray, neighbors: np.ndarray
 ) -> None:
     """Fill `neighbors` (parts, 2, rows) with each row's nearest friend and enemy in each part."""
     for other in range(len(labels)):
-        part, label, name = other % len(least), labels[other], np.int32(other)
+        part, label, name = parts[other], labels[other], np.int32(other)
         for side in range(2):
             found, who = least[part, side], neighbors[part, side]
             for row in range(len(labels)):
