@@ -15,6 +15,7 @@ from evosel.kernels.compiler import jit
 from evosel.kernels.metrics import Columns, error_per_column, transform
 from evosel.kernels.points import (
     CheckTime,
+    Cost,
     Floats,
     Integers,
     Mask,
@@ -22,13 +23,12 @@ from evosel.kernels.points import (
     Rows,
     Words,
     paced,
+    piece_length,
     pieces,
-    ranges,
     read_only,
-    terms_per_query,
 )
 
-SLOWDOWN = 8  # how many times longer a term takes here than on the screen
+_COST = Cost(per_column=8, besides=128)
 _TILE = 128  # queries
 _COLUMNS_AT_ONCE = 4
 _MOST_DISTANCES = 2**22  # held at once in float64
@@ -99,8 +99,8 @@ class DirectSearch:
     def distances(self, features: Mask, rows: Integers) -> NDArray[np.float32]:
         q = self.points.shape[2]
         out = np.empty((len(rows), q), np.float32)
-        terms = len(rows) * SLOWDOWN * terms_per_query(features, np.ones(1, bool))
-        size = min(ranges(q, terms)[0][1], _MOST_DISTANCES // (len(rows) + 1)) + 1
+        size = 1 + _MOST_DISTANCES // (1 + len(rows))
+        size = min(size, piece_length(len(rows) * _COST.of_pair(np.count_nonzero(features))))
         for start in paced(range(0, q, size), self.check_time):
             exact = self.exact(features, rows, start, min(start + size, q))
             out[:, start : start + size] = exact * exact if self._job.manhattan else exact
@@ -115,7 +115,7 @@ class DirectSearch:
     def _pieces(
         self, features: Mask, instances: Mask, weights: Floats | None
     ) -> Iterator[tuple[slice, tuple[Mask, Mask, Floats], int, int]]:
-        cut = pieces(self.points, features, instances, SLOWDOWN)
+        cut = pieces(self.points, features, instances, _COST)
         for part, start, stop in paced(cut, self.check_time):
             some = np.ones(features[part].shape) if weights is None else weights[part]
             batch = read_only(features[part]), read_only(instances[part]), read_only(some)

@@ -64,7 +64,8 @@ class Neighbors:
         leave_one_out: If false, and without groups, a row may be its own neighbour.
         metric: `"euclidean"`, `"cosine"` or `"manhattan"`.
         check_time: Called without arguments between the pieces of a long job, each of which takes
-            under about half a second. It can end the job by raising an exception.
+            under about half a second, unless nearly all distances tie in hundreds of columns. It
+            can end the job by raising an exception.
     """
 
     def __init__(

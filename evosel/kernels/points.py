@@ -1,7 +1,7 @@
 """The checked table that every search reads, and the cutting of a long job into pieces."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,25 @@ CheckTime = Callable[[], object] | None
 Piece = TypeVar("Piece")
 
 NO_GROUP = -1
-# Work is counted in terms. A term is one column of one pair of rows.
-TERMS_PER_PIECE = 10**10  # up to about 0.3 s on the screen
-PAIR_TERMS = 8  # what a pair of rows costs besides its columns
+# Work is counted in terms. A term is the screen's work on one column of one pair of rows.
+TERMS_PER_PIECE = 10**10  # up to about 0.3 s
 QUERY_MULTIPLE = 16  # a piece starts at a multiple of this, so that it splits no tile of queries
+
+
+class Cost(NamedTuple):
+    """What one pair of rows costs in some search, in terms."""
+
+    per_column: int
+    besides: int
+
+    def of_pair(self, n_columns: Any) -> Any:
+        return self.per_column * n_columns + self.besides
+
+    def of_query(self, features: Mask, instances: Mask) -> int:
+        return int(np.count_nonzero(instances) * self.of_pair(np.count_nonzero(features)))
+
+
+SCREEN_COST = Cost(per_column=1, besides=8)
 
 
 class Rows(NamedTuple):
@@ -63,33 +78,32 @@ def paced(pieces: Iterable[Piece], check_time: CheckTime) -> Iterator[Piece]:
         yield piece
 
 
-def terms_per_query(features: Mask, instances: Mask) -> int:
-    return int(np.count_nonzero(instances) * (np.count_nonzero(features) + PAIR_TERMS))
+def piece_length(terms_each: int, multiple: int = QUERY_MULTIPLE) -> int:
+    """How many items of this cost make about one piece."""
+    return multiple * (1 + TERMS_PER_PIECE // (multiple * max(terms_each, 1)))
 
 
 def ranges(length: int, terms_each: int, multiple: int = QUERY_MULTIPLE) -> list[tuple[int, int]]:
     """Cut `length` items into starts and stops of about one piece each. There is at least one."""
-    size = multiple * (1 + TERMS_PER_PIECE // (multiple * max(terms_each, 1)))
+    size = piece_length(terms_each, multiple)
     return [(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
 
 
-def subsets_per_piece(points: Points, slowdown: int = 1) -> int:
+def subsets_per_piece(points: Points, cost: Cost) -> int:
     """How many subsets surely fit in one piece, which is 0 on a large table."""
     m, n, q = points.shape
-    return TERMS_PER_PIECE // (slowdown * m * max(q, 1) * (n + PAIR_TERMS))
+    return TERMS_PER_PIECE // (m * max(q, 1) * cost.of_pair(n))
 
 
 def pieces(
-    points: Points, features: Mask, instances: Mask, slowdown: int = 1
+    points: Points, features: Mask, instances: Mask, cost: Cost
 ) -> Iterator[tuple[slice, int, int]]:
     """Cut a batch into several subsets at a time, or some of the queries of one subset.
 
     Each piece is a slice of the subsets, with the start and stop of its queries. Compiled code
-    cannot be interrupted, so this is what lets Ctrl-C and a time limit through. `slowdown` says
-    how many times longer a term takes than on the screen.
+    cannot be interrupted, so this is what lets Ctrl-C and a time limit through.
     """
-    size, q = max(1, subsets_per_piece(points, slowdown)), points.shape[2]
+    size, q = max(1, subsets_per_piece(points, cost)), points.shape[2]
     for index in range(0, len(features), size):
-        terms = slowdown * terms_per_query(features[index], instances[index])
-        for start, stop in ranges(q, terms):
+        for start, stop in ranges(q, cost.of_query(features[index], instances[index])):
             yield slice(index, index + size), start, stop

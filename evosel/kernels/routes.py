@@ -10,7 +10,7 @@ from evosel.kernels._screen.search import ScreenedSearch
 from evosel.kernels.direct import DirectSearch
 from evosel.kernels.metrics import Columns, as_euclidean, error_per_column
 from evosel.kernels.points import (
-    PAIR_TERMS,
+    SCREEN_COST,
     CheckTime,
     Floats,
     Integers,
@@ -97,7 +97,7 @@ class Router:
         if self._metric == "manhattan":
             return np.zeros(len(features), bool)
         widths = features.sum(axis=1)
-        terms = instances.sum(axis=1) * (widths + PAIR_TERMS) * self._points.shape[2]
+        terms = instances.sum(axis=1) * SCREEN_COST.of_pair(widths) * self._points.shape[2]
         large = (terms >= TERMS_TO_TRANSFORM) & (widths > 0)
         if weights is not None:  # on the screen, every mismatch adds 1
             large &= ~(features & self._points.nominal & (weights != 1)).any(axis=1)

@@ -1,6 +1,6 @@
 """Time `count_correct` beside its peers on one core.
 
-    python -m experiments.benchmarks.kernel [--quick]
+    python -m experiments.benchmarks.kernel [--quick] [--parts shapes metrics ...]
 
 Every contender gets the float64 table and a batch of masks, and returns leave-one-out 1-NN hits.
 Preparing the table is part of its time. The peers round differently and break ties their own
@@ -63,6 +63,16 @@ SHAPES = [
     Shape(50_000, 20, 1.0, 0.25, 1),
     Shape(50_000, 20, 0.1, 1.0, 1),
     Shape(50_000, 20, 1.0, 1.0, 1),
+]
+
+
+METRIC_SHAPES = [
+    Shape(150, 16, 0.1, 0.5, 50),
+    Shape(800, 40, 0.5, 0.5, 6),
+    Shape(8000, 24, 0.1, 0.5, 2),
+    Shape(3000, 384, 0.01, 0.5, 6),
+    Shape(1500, 384, 0.5, 0.5, 2),
+    Shape(150, 6000, 1.0, 0.5, 4),
 ]
 
 
@@ -175,6 +185,57 @@ def compare(shape: Shape) -> float:
     return min(times) / ours
 
 
+def report_shapes(shapes: list[Shape]) -> None:
+    print("| Table | Values | Kept | Subsets | evosel |", " | ".join(PEERS), "| Ratio |")
+    print("|---" * (6 + len(PEERS)) + "|")
+    ratios = [compare(shape) for shape in shapes]
+    print(
+        "\nTimes are milliseconds a subset. Against the fastest peer on each shape: "
+        f"{np.exp(np.mean(np.log(ratios))):.1f}x in geometric mean, {min(ratios):.1f}x at least."
+    )
+
+
+def by_brute_force(metric: str, points: Any, kept: Any) -> Any:
+    index = NearestNeighbors(n_neighbors=2, algorithm="brute", metric=metric).fit(points[kept])
+    return other_than_self(index.kneighbors(points, return_distance=False), kept)
+
+
+def weighted_peer(X: Any, y: Any, features: Any, instances: Any, weights: Any) -> Any:
+    search, hits = partial(by_brute_force, "euclidean"), []
+    for columns, rows, factors in zip(features, instances, weights, strict=True):
+        kept, points = np.flatnonzero(rows), X.compress(columns, axis=1) * factors[columns]
+        hits.append(np.sum(y[kept[search(points, kept)]] == y))
+    return np.array(hits)
+
+
+def report_metrics(shapes: list[Shape]) -> None:
+    print("| Table | Kept | Cosine | Manhattan | A weight a column |\n|---|---|---|---|---|")
+    for shape in shapes:
+        _, _, features, instances = job = make_job(shape)
+        weights = np.random.default_rng(0).random(features.shape)
+        contests = [
+            (
+                partial(count_correct, *job, metric=metric),
+                partial(score, partial(by_brute_force, metric), np.float64, *job),
+            )
+            for metric in ("cosine", "manhattan")
+        ]
+        contests.append(
+            (partial(count_correct, *job, weights=weights), partial(weighted_peer, *job, weights))
+        )
+        cells = [
+            f"{shape.rows:,} x {shape.columns:,}",
+            f"{instances[0].sum():,} x {features[0].sum():,}",
+        ]
+        for ours, peer in contests:
+            ours()  # compiles
+            (seconds, hits), (their_seconds, their_hits) = best_time(ours), best_time(peer)
+            assert (hits == their_hits).all(), f"scikit-learn disagrees on {shape}"
+            cells.append(f"{1e3 * seconds / shape.subsets:.3g} ms, {their_seconds / seconds:.1f}x")
+        print("|", " | ".join(cells), "|", flush=True)
+    print("\nEach cell is the time a subset, and the speed against scikit-learn's brute force.")
+
+
 def report(job: str, call: Callable[[], Any], subsets: int = 1) -> None:
     call()
     print(f"| {job} | {1e6 * best_time(call)[0] / subsets:,.1f} µs |", flush=True)
@@ -246,22 +307,28 @@ def report_start_up() -> None:
             print(f"| First `count`, `margins` and `vote`, {how} | {seconds:.2f} s |")
 
 
+PARTS = ["shapes", "metrics", "batches", "large", "start-up"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="skip the shapes that take seconds")
-    quick = parser.parse_args().quick
-    print("| Table | Values | Kept | Subsets | evosel |", " | ".join(PEERS), "| Ratio |")
-    print("|---" * (6 + len(PEERS)) + "|")
-    shapes = [s for s in SHAPES if not quick or s.rows**2 * s.rows_kept <= 2.5e7]
-    ratios = [compare(shape) for shape in shapes]
-    print(
-        "\nTimes are milliseconds a subset. Against the fastest peer on each shape: "
-        f"{np.exp(np.mean(np.log(ratios))):.1f}x in geometric mean, {min(ratios):.1f}x at least."
-    )
-    print("\n| Job | Cost |\n|---|---|")
-    report_small_batches()
-    if not quick:
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    parts = set(options.parts) - ({"large", "start-up"} if options.quick else set())
+    if "shapes" in parts:
+        small = [shape for shape in SHAPES if shape.rows**2 * shape.rows_kept <= 2.5e7]
+        report_shapes(small if options.quick else SHAPES)
+    if "metrics" in parts:
+        print()
+        report_metrics(METRIC_SHAPES[:2] if options.quick else METRIC_SHAPES)
+    if parts & {"batches", "large", "start-up"}:
+        print("\n| Job | Cost |\n|---|---|")
+    if "batches" in parts:
+        report_small_batches()
+    if "large" in parts:
         report_large_jobs()
+    if "start-up" in parts:
         report_start_up()
 
 

@@ -1,6 +1,7 @@
 """The screened search: sends each subset to the compiled function that suits it."""
 
 import threading
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +16,9 @@ from evosel.kernels._screen.voting import find_votes, make_votes
 from evosel.kernels._vectors.instructions import LANES
 from evosel.kernels.points import (
     NO_GROUP,
+    SCREEN_COST,
     CheckTime,
+    Cost,
     Floats,
     Integers,
     Mask,
@@ -24,11 +27,11 @@ from evosel.kernels.points import (
     pieces,
     ranges,
     subsets_per_piece,
-    terms_per_query,
 )
 
 VISIT_TERMS = 4000  # what a visit to a tree's node costs
 _WRITE_TERMS = 32  # what writing one distance costs
+_TIE_TERMS, _RANK_TERMS = 64, 2  # what a pair costs in a vote: if many tie, and for each voter
 _HARDNESS_SAMPLE = 256  # rows
 _NO_MARGINS = np.empty((0, 2, 0))
 
@@ -46,7 +49,7 @@ class ScreenedSearch:
         self._check_time, self._reused = check_time, reused
         self._per_thread = threading.local()
         suits_no_tree = points.shape[0] < tree.ROWS_PER_COLUMN
-        self._subsets_in_one_call = subsets_per_piece(points) if suits_no_tree else 0
+        self._subsets_in_one_call = subsets_per_piece(points, SCREEN_COST) if suits_no_tree else 0
 
     def count(self, features: Mask, instances: Mask, needed: Integers | None) -> Integers:
         """The hits of each subset. They may be written over `needed`."""
@@ -66,7 +69,7 @@ class ScreenedSearch:
 
     def margins(self, features: Mask, instances: Mask) -> Floats:
         out, table = np.full((len(features), 2, self.points.shape[2]), np.inf), self._by_class
-        for part, start, stop in paced(pieces(self.points, features, instances), self._check_time):
+        for part, start, stop in self._pieces(features, instances, SCREEN_COST):
             masks = features[part], instances[part]
             needed = np.zeros(len(masks[0]), np.int64)
             compare_sides(table, *self._buffers(), *masks, start, stop, needed, out[part])
@@ -79,7 +82,8 @@ class ScreenedSearch:
         winners, tied = np.full((len(features), q), -1, np.int64), np.zeros(len(features), bool)
         n_classes = int(self.points.rows.labels.max()) + 1
         buffers = make_packed(m, n), make_votes(m, k, n_classes, self._column_error)
-        for part, start, stop in paced(pieces(self.points, features, instances), self._check_time):
+        cost = Cost(per_column=1, besides=_TIE_TERMS + _RANK_TERMS * k)
+        for part, start, stop in self._pieces(features, instances, cost):
             masks = features[part], instances[part]
             find_votes(table, *buffers, *masks, start, stop, winners[part], tied[part], tally)
         return winners, tied
@@ -94,11 +98,16 @@ class ScreenedSearch:
             fill_distances(table, *buffers, features, rows[start:stop], unit, out[start * q :])
         return out[:-LANES].reshape(len(rows), q)
 
+    def _pieces(
+        self, features: Mask, instances: Mask, cost: Cost
+    ) -> Iterator[tuple[slice, int, int]]:
+        return paced(pieces(self.points, features, instances, cost), self._check_time)
+
     def _by_screen(
         self, table: TiledTable, features: Mask, instances: Mask, needed: Integers
     ) -> Integers:
         hits = np.zeros_like(needed)
-        for part, start, stop in paced(pieces(self.points, features, instances), self._check_time):
+        for part, start, stop in self._pieces(features, instances, SCREEN_COST):
             if start == 0 or hits[part] >= 0:
                 found = needed[part] - hits[part] - (table.n_queries - stop)  # if all the rest hit
                 masks = features[part], instances[part]
@@ -108,7 +117,7 @@ class ScreenedSearch:
 
     def _by_tree(self, table: TiledTable, features: Mask, instances: Mask, needed: int) -> int:
         built, hits = tree.build(table, features, instances), 0
-        terms = terms_per_query(features, instances)
+        terms = SCREEN_COST.of_query(features, instances)
         most_visits = terms // VISIT_TERMS
         if table.symmetric and instances.all():
             most_visits //= 2  # the screen would meet each pair once

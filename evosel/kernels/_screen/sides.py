@@ -1,7 +1,8 @@
 """Each query's nearest friend (a row of its class) and enemy, for 1-NN hits and margins.
 
-Only the two minima are tracked, no index. Where the screen cannot tell them apart the query is
-set aside as a near tie, and those are settled together by the exact distance.
+A query is a hit if its nearest friend is nearer than its nearest enemy, so only those two distances
+are tracked, and not whose they are. Where the screen cannot tell them apart, the query is set
+aside as a near tie, and those are settled together by the exact distance.
 """
 
 from typing import Any, NamedTuple
@@ -126,6 +127,7 @@ def _score(
 
 @step
 def _find_spans(packed: Packed, sides: Sides, subset: SubsetShape) -> None:
+    """Note the least and the greatest label and group in each block of kept rows."""
     for block in range((subset.n_instances + BLOCK - 1) // BLOCK):
         spans = advance(sides.spans, 4 * (block & -LANES) + block % LANES)
         for field in range(LABEL, GROUP + 1):
@@ -141,7 +143,11 @@ def _find_spans(packed: Packed, sides: Sides, subset: SubsetShape) -> None:
 def _find_nearest(
     table: TiledTable, packed: Packed, sides: Sides, subset: SubsetShape, first: int, mirrored: bool
 ) -> None:
-    """Leave the least h from the tile to a friend and to an enemy in `sides.best`."""
+    """Leave the least h from the tile to a friend and to an enemy in `sides.best`.
+
+    If `mirrored`, the blocks before the tile are skipped: earlier tiles have met its rows already,
+    and have left what they found in `sides.mirror`.
+    """
     low_label, high_label = lanes.span(load(packed.tile, LABEL * LANES))
     low_group, high_group = lanes.span(load(packed.tile, GROUP * LANES))
     best, size, plane = sides.best, subset.size, (table.n_rows + LANES) * HALF
@@ -168,16 +174,11 @@ def _find_nearest(
             rows, nearest = advance(packed.rows, slot * size), advance(best, ENEMY * is_enemy)
             mirror = advance(sides.mirror, plane * is_enemy + slot * HALF)
             if subset.zoom:  # two copies, since where branches join the sums leave their registers
-                _keep_least(
-                    screen.measure_integers(packed.tile, rows, size), nearest, mirror, mirrored
-                )
+                h = screen.measure_integers(packed.tile, rows, size)
+                _keep_least(h, nearest, mirror, mirrored)
             else:
-                _keep_least(
-                    screen.measure_floats(packed.tile, rows, subset, size),
-                    nearest,
-                    mirror,
-                    mirrored,
-                )
+                h = screen.measure_floats(packed.tile, rows, subset, size)
+                _keep_least(h, nearest, mirror, mirrored)
         while mixed:
             slot = (base + lanes.first_bit(mixed)) * BLOCK
             mixed &= mixed - 1
@@ -185,11 +186,10 @@ def _find_nearest(
             labels = load(packed.tile, LABEL * LANES)
             friend, enemy = load(best, FRIEND), load(best, ENEMY)
             for i in range(BLOCK):
-                h, label = load(sides.screened, i * LANES), packed.rows[(slot + i) * size + LABEL]
-                to_friend, to_enemy = (
-                    if_equal(labels, label, h, FAR),
-                    if_equal(labels, label, FAR, h),
-                )
+                to_row = load(sides.screened, i * LANES)
+                label = packed.rows[(slot + i) * size + LABEL]
+                to_friend = if_equal(labels, label, to_row, FAR)
+                to_enemy = if_equal(labels, label, FAR, to_row)
                 friend, enemy = lesser(friend, to_friend), lesser(enemy, to_enemy)
                 if mirrored:
                     blocks.store_lesser(sides.mirror, (slot + i) * HALF, (to_friend,))
