@@ -67,7 +67,7 @@ class Analysis:
     def fronts(self) -> pd.DataFrame:
         """Every point of every front, from the runs that had several objectives.
 
-        Each has its search objectives (`search_...`), its held-out score and its subset. `run` is
+        Each has its search's objectives (`objective_...`), its held-out score and its subset. `run` is
         a row of `runs`.
         """
         rows = [

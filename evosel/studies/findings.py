@@ -37,8 +37,8 @@ def fairness(study: Analysis) -> list[str]:
     cut_short = (searches["generations"] <= 0) & searches["stopped"].str.startswith("max_")
     if names := searches.loc[cut_short, "variant"].unique().tolist():
         sentences.append(
-            f"The budget ran out during set-up or the first population in {cut_short.sum():,} runs "
-            f"of {listed(names)}, so those did not evolve. Give a larger budget to judge them."
+            f"The budget ran out during set-up or the first population in {cut_short.sum():,} of "
+            f"the runs of {listed(names)}, which never evolved. Give a larger budget to judge them."
         )
     if names := searches.loc[searches["stopped"] == "finished", "variant"].unique().tolist():
         sentences.append(f"Some runs of {listed(names)} ended by themselves, within the budget.")
@@ -114,9 +114,11 @@ def _ranks(study: Analysis, ranking: Ranking) -> str:
     if ranking.p >= ALPHA:
         return f"The variants do not differ clearly in {words} {evidence}. {leader}."
     behind = ranks.index[ranks > ranks.min() + ranking.critical_difference]
-    verdict = f"is clearly ahead of {listed(behind)}" if len(behind) else "is clearly ahead of none"
+    verdict = "but is not clearly ahead of any one of the others"
+    if len(behind):
+        verdict = f"and is clearly ahead of {listed(behind)}"
     return (
-        f"The variants differ in {words} {evidence}. {leader}, and {verdict} (Nemenyi's critical "
+        f"The variants differ in {words} {evidence}. {leader}, {verdict} (Nemenyi's critical "
         f"difference is {ranking.critical_difference:.2f})."
     )
 

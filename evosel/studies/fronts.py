@@ -30,7 +30,10 @@ def measure_front(
         qualities.append(next(iter(scores.values())))
         points.append(
             {f"test_{name}": float(value) for name, value in scores.items()}
-            | {f"search_{name}": value for name, value in zip(front.weights, values, strict=True)}
+            | {
+                f"objective_{name}": value
+                for name, value in zip(front.weights, values, strict=True)
+            }
             | {"kept_features": np.flatnonzero(point.features).tolist()}
             | {"kept_instances": training.rows[point.instances].tolist()}
         )

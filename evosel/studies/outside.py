@@ -14,6 +14,10 @@ from evosel.data.space import Space
 from evosel.estimators.model import SubsetModel
 from evosel.studies.methods import Classifier, Kept, Method, Training
 
+# The modules of scikit-learn's scalers and projections. Any other transformer may be there to
+# read text or gaps.
+_NUMERIC_TRANSFORMERS = ("sklearn.preprocessing._data", "sklearn.decomposition")
+
 
 def is_outside_method(level: Any) -> bool:
     """Whether this is something to fit, and not a strategy or the name of one."""
@@ -32,6 +36,7 @@ class Outside(Method):
 
     If its steps only keep some columns and rows, the classifier gets those cells of the table,
     just as after a search. If a step changes values or makes new rows, it gets their output.
+    Steps that cannot read the table's text or gaps get codes for the text, and the gaps filled.
     """
 
     method: Any
@@ -51,10 +56,9 @@ class Outside(Method):
         usable = np.flatnonzero(training.table.usable_columns)
         X = take(training.X, columns=usable)
         only_keeps = all(_is_selector(step) or _is_sampler(step) for step in steps)
-        if only_keeps and _has_text_or_gaps(X) and not all(map(_reads_text, steps)):
+        space = None
+        if _has_text_or_gaps(X) and _need_numbers(steps):
             space, X = Space.fit(X, None)
-        else:
-            space = None
         output = _Output(X, training.y, usable, np.arange(len(training.y)))
         for step in steps:
             output = output.after(step)
@@ -152,8 +156,13 @@ def _prepares_table(step: Any) -> bool:
     return _is_selector(step) or _is_sampler(step) or hasattr(step, "fit_transform")
 
 
-def _reads_text(step: Any) -> bool:
-    return hasattr(step, "__sklearn_tags__") and step.__sklearn_tags__().input_tags.string
+def _need_numbers(steps: list[Any]) -> bool:
+    """Whether some step cannot read text, and the pipeline does not prepare the table itself."""
+    transformers = [step for step in steps if not (_is_selector(step) or _is_sampler(step))]
+    if any(not type(step).__module__.startswith(_NUMERIC_TRANSFORMERS) for step in transformers):
+        return False
+    tagged = [step for step in steps if hasattr(step, "__sklearn_tags__")]
+    return not all(step.__sklearn_tags__().input_tags.string for step in tagged)
 
 
 def _has_text_or_gaps(X: Any) -> bool:

@@ -238,7 +238,8 @@ def _finish(axes: Any) -> None:
     if decades < 1:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades < 3 else (1,), numticks=9))
+        digits = (1, 2, 5) if decades < 2 else (1, 3) if decades < 3 else (1,)
+        axes.xaxis.set_major_locator(LogLocator(subs=digits, numticks=9))
     axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,5 +1,6 @@
 """A study's report: the findings first, then the tables. One content, in three formats."""
 
+import textwrap
 from collections.abc import Iterator, Mapping
 from html import escape
 
@@ -17,6 +18,7 @@ from evosel.text import printable
 Section = tuple[str, list[str] | pd.DataFrame]
 
 _MOST_ROWS = 60
+_LONGEST_ERROR = 300
 _SHORT_NAMES = {
     "test_accuracy": "held out",
     "test_balanced_accuracy": "balanced",
@@ -83,7 +85,10 @@ def _opening(study: Analysis) -> Iterator[Section]:
     yield "What mattered", findings.findings(study)
     if len(failures := study.failures):
         causes = failures.groupby(["variant", "error"], sort=False).size()
-        lines = [f"{variant}: {count} x {error}" for (variant, error), count in causes.items()]
+        lines = [
+            f"{variant}: {count} x {textwrap.shorten(error, _LONGEST_ERROR)}"
+            for (variant, error), count in causes.items()
+        ]
         yield "Failed runs", findings.shortened(lines, "causes")
     yield "Summary", _summary(study)
     if sentences := findings.fairness(study):
@@ -94,7 +99,8 @@ def _details(study: Analysis) -> Iterator[Section]:
     metric, within = describe(study.metric), findings.is_judged_per_dataset(study)
     unit = ", in points" if metric.is_share else ""
     if study.design.compares_methods:
-        tests = {f"Differences in {metric.words}{unit}": study.comparisons(per_dataset=within)}
+        pairs = study.comparisons(per_dataset=within).sort_values("p", kind="stable")
+        tests = {f"Differences in {metric.words}{unit}, the clearest first": pairs}
     else:
         tests = {
             f"Effects on {metric.words}{unit}": study.effects(per_dataset=within),
@@ -109,14 +115,12 @@ def _details(study: Analysis) -> Iterator[Section]:
             yield heading, shown
     if not (differences := study.differences()).empty:
         yield "How the variants differed as they ran", differences.reset_index()
+    yield "Method", list(_method(study, within))
     for name in study.datasets:
         if not (recalls := study.recalls(name)).empty:
-            shown = recalls.T.apply(_formatted, form=".1%").rename_axis("variant")
-            yield (
-                f"Held-out recall of each class on {name}",
-                shown.rename(columns=str).reset_index(allow_duplicates=True),
-            )
-    yield "Method", list(_method(study, within))
+            shown = recalls.T.apply(_formatted, form=".1%").rename(columns=str)
+            shown.insert(0, "variant", shown.index, allow_duplicates=True)
+            yield f"Held-out recall of each class on {name}", shown
 
 
 def _summary(study: Analysis) -> pd.DataFrame:

@@ -64,23 +64,20 @@ class Schedule:
 
     def budgets(self, runner: Runner) -> dict[str, str]:
         """Each data set's budget in words, once the study has run."""
-        words = [
-            str(allowance) for allowance in dict.fromkeys(self._allowances.values()) if allowance
-        ]
+        stated = [str(one) for one in dict.fromkeys(self._allowances.values()) if one]
+        spent: dict[str, list[int]] = {dataset: [] for dataset, _ in runner.places}
+        for (dataset, _, variant), record in runner.records.items():
+            if variant in self._pacers and "error" not in record:
+                spent[dataset].append(record["evaluations"])
         budgets = {}
-        for dataset in dict.fromkeys(name for name, _ in runner.places):
-            spent = [
-                record["evaluations"]
-                for (name, _, variant), record in runner.records.items()
-                if name == dataset and variant in self._pacers and "error" not in record
-            ]
-            own = []
-            if spent:
-                own.append(
-                    "a strategy that sets its own length ran as it is, and its variants got what "
-                    f"it spent on each split, from {min(spent):,} to {max(spent):,} evaluations"
+        for dataset, counts in spent.items():
+            budgets[dataset] = ", or ".join(stated)
+            if counts:
+                budgets[dataset] += "; where a base sets its own length, " if stated else ""
+                budgets[dataset] += (
+                    f"what the base spent on each split, from {min(counts):,} to {max(counts):,} "
+                    "evaluations"
                 )
-            budgets[dataset] = "; ".join(words + own)
         return budgets
 
     def _add_pacer(self, pacer: Search) -> str:

@@ -139,7 +139,7 @@ def test_set_up_counts_and_a_budget_that_it_uses_up_is_reported(iris):
 
     study = study_of(iris, {"fitness": ["weighted", Piloted()]}, max_evaluations=40, repeats=1)
     assert study.runs["evaluations"].max() == 40
-    assert "set-up or the first population in 1 runs of fitness=Piloted" in str(study)
+    assert "set-up or the first population in 1 of the runs of fitness=Piloted" in str(study)
     assert "evaluations  seconds" in str(study)
 
 
