@@ -67,8 +67,8 @@ class Analysis:
     def fronts(self) -> pd.DataFrame:
         """Every point of every front, from the runs that had several objectives.
 
-        Each has its search's objectives (`objective_...`), its held-out score and its subset. `run` is
-        a row of `runs`.
+        Each has the search's objectives, its held-out score and its subset. `run` is a row of
+        `runs`.
         """
         rows = [
             {"run": run, **{name: record[name] for name in PLACE}, "point": number}
@@ -331,7 +331,7 @@ class Analysis:
 
 def fitness_identity(record: Record) -> str:
     """What is equal in two runs if they maximised the same function."""
-    return record.get("fitness_key", record["fitness"])
+    return record["fitness_key" if "fitness_key" in record else "fitness"]
 
 
 def _sizes(subset: Record, training_rows: int, dataset: Dataset) -> dict[str, Any]:

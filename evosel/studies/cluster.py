@@ -15,6 +15,8 @@ except ImportError as error:
     raise ImportError("a cluster needs the extra evosel[dask]: pip install distributed") from error
 
 _CONNECT_SECONDS = 10
+# A worker that a run has killed takes a while to come back.
+_WAIT_FOR_WORKERS_SECONDS = 60
 
 
 class _Backend(DaskDistributedBackend):
@@ -50,6 +52,7 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
                 client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError) as error:
                 raise OSError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
-            backend = _Backend(client=stack.enter_context(client))
+            stack.enter_context(client)
+            backend = _Backend(client=client, wait_for_workers_timeout=_WAIT_FOR_WORKERS_SECONDS)
         stack.enter_context(joblib.parallel_config(backend))
         yield

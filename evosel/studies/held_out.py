@@ -96,8 +96,8 @@ class Estimate:
             baseline = f"(no selection {self.baseline_score:.4g})"
             yield "score", f"{printable(self.scoring)} {self.score:.4g}{error} {baseline}"
         if self.recalls:
-            error, balanced = 100 * self.standard_error, self.balanced_accuracy
-            yield "held out", f"{self.accuracy:.1%} +/- {error:.1f} (balanced {balanced:.1%})"
+            points, balanced = 100 * self.standard_error, self.balanced_accuracy
+            yield "held out", f"{self.accuracy:.1%} +/- {points:.1f} (balanced {balanced:.1%})"
             balanced = self.baseline_balanced_accuracy
             yield "no selection", f"{self.baseline_accuracy:.1%} (balanced {balanced:.1%})"
             yield "majority class", f"{self.majority_share:.1%}"

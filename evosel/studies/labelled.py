@@ -41,7 +41,7 @@ class Labelled:
         self.given_groups = None if groups is None else as_column(groups, self.n_rows, "groups")
 
         names = column_names(self.X)
-        fixed = (
+        fixed: Any = (
             [] if fixed_features is None else find_columns(fixed_features, names, "fixed_features")
         )
         found = row_groups(

@@ -84,8 +84,9 @@ class Kept:
     @property
     def feature_names(self) -> list[Any]:
         """The kept columns' names."""
-        kept = [] if self.features is None else np.flatnonzero(self.features)
-        return [self.columns[column] for column in kept]
+        if self.features is None:
+            return []
+        return [self.columns[column] for column in np.flatnonzero(self.features)]
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,6 @@ class Classifier:
         seed: int,
     ) -> SubsetModel:
         """Train the estimator or nearest neighbours on those cells; None keeps a whole axis."""
-        rule = {"scaling": self.scaling, "metric": self.metric, "n_neighbors": self.n_neighbors}
         return SubsetModel(
             X,
             y,
@@ -141,8 +141,10 @@ class Classifier:
             instances,
             estimator=self.estimator,
             fit_params=None if self.estimator is None else fit_params,
+            scaling=self.scaling,
+            metric=self.metric,
+            n_neighbors=self.n_neighbors,
             seed=seed,
-            **rule,  # type: ignore[arg-type]
         )
 
 
@@ -193,8 +195,8 @@ class Search(Method):
     def check_limits(self, table: Labelled) -> None:
         """Refuse limits that the table cannot meet."""
         if limits := {name: value for name, value in self.options.items() if name in _LIMITS}:
-            job = {"regression": table.regression, "only": self.options.get("only")}
-            Problem(table.X, table.y, limits=limits, **job, **self.strategy.table_settings())
+            settings = self.strategy.table_settings() | {"only": self.options.get("only")}
+            Problem(table.X, table.y, limits=limits, regression=table.regression, **settings)
 
     def fit(self, training: Training) -> tuple[Result, SubsetModel]:
         result = self.search(training)
@@ -243,9 +245,9 @@ class NoSelection(Method):
     @classmethod
     def beside(cls, method: Method) -> "NoSelection":
         """The baseline that has that method's classifier."""
-        model = method.classifier
-        is_own = model.fitness is not None and isinstance(method, Search)
-        return cls(model, method if is_own else None)  # type: ignore[arg-type]
+        if isinstance(method, Search) and method.classifier.fitness is not None:
+            return cls(method.classifier, method)
+        return cls(method.classifier)
 
     @property
     def classifier(self) -> Classifier:

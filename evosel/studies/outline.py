@@ -1,9 +1,8 @@
 """All that describes a study apart from its runs, in a form that JSON can hold."""
 
 import base64
-import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +69,7 @@ class Outline:
     def to_plain(self) -> dict[str, Any]:
         """The outline as dicts, lists, numbers and text."""
         datasets = {name: _plain_dataset(dataset) for name, dataset in self.datasets.items()}
-        return vars(self) | {"design": dataclasses.asdict(self.design), "datasets": datasets}
+        return vars(self) | {"design": asdict(self.design), "datasets": datasets}
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> "Outline":
@@ -100,7 +99,7 @@ def _dataset(plain: dict[str, Any]) -> Dataset:
         for split in plain["splits"]
     ]
     columns = [tuple(name) if isinstance(name, list) else name for name in plain["columns"]]
-    return Dataset(**plain | {"columns": columns, "rows": rows, "splits": splits})
+    return replace(Dataset(**plain), columns=columns, rows=rows, splits=splits)
 
 
 def _plain_name(name: Any) -> Any:

@@ -4,13 +4,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from multiprocessing import resource_tracker
 from typing import Any
 
 import joblib
 import psutil
-from joblib.externals.loky.backend import resource_tracker
 from joblib.parallel import LokyBackend, get_active_backend
 
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -18,12 +19,22 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 def in_parallel(tasks: Iterable[Any], n_jobs: int | None, **options: Any) -> Iterator[Any]:
     """`joblib.Parallel` with these options, which must ask for a generator."""
-    starts_processes = isinstance(get_active_backend()[0], LokyBackend)
-    if not starts_processes or joblib.effective_n_jobs(n_jobs) == 1:
-        return joblib.Parallel(n_jobs, **options)(tasks)
-    parallel = joblib.Parallel(n_jobs, initializer=_serve, initargs=(os.getpid(),), **options)
-    with _ctrl_c_held_back():
-        return parallel(tasks)
+    is_loky = isinstance(get_active_backend()[0], LokyBackend)
+    starts_processes = is_loky and joblib.effective_n_jobs(n_jobs) > 1
+    if starts_processes:
+        options |= {"initializer": _serve, "initargs": (os.getpid(),)}
+    with ExitStack() as stack:
+        with _ctrl_c_held_back() if starts_processes else nullcontext():
+            results = joblib.Parallel(n_jobs, **options)(tasks)
+            stack.callback(_close_quietly, results)
+        for result in results:  # noqa: UP028 (`yield from` would close it, and joblib would warn)
+            yield result
+
+
+def _close_quietly(results: Generator[Any, None, None]) -> None:
+    """Cancel the tasks that are left, which is no mistake after Ctrl-C."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        results.close()
 
 
 def _serve(parent: int) -> None:

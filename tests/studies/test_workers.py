@@ -57,9 +57,8 @@ import time, joblib
 from evosel.studies.workers import in_parallel
 try:
     tasks = [joblib.delayed(time.sleep)(seconds) for seconds in (0, 100, 100)]
-    finished = in_parallel(tasks, 2, return_as="generator")
     print("starting", flush=True)
-    for _ in finished:
+    for _ in in_parallel(tasks, 2, return_as="generator"):
         print("running", flush=True)
 except KeyboardInterrupt:
     pass
@@ -83,7 +82,7 @@ def test_workers_end_with_a_study_that_is_killed():
 
 def test_ctrl_c_while_workers_start_prints_no_traceback():
     with waiting_job("starting\n") as job:
-        time.sleep(0.1)
+        time.sleep(0.3)
         os.killpg(job.pid, signal.SIGINT)
         assert job.communicate(timeout=60)[1] == ""
 
