@@ -10,6 +10,7 @@ _MODULES = {
     "contract": ["Algorithm", "FastScorer", "Fitness", "Plan", "RankingSurvival", "Run", "Scorer"],
     "data.budget": ["Budget"],
     "data.groups": ["LeakWarning"],
+    "data.labels.check": ["suspect_rows"],
     "data.layout": ["Layout", "Subsets"],
     "data.population": ["Population"],
     "data.problem": ["Problem"],
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from evosel.contract import Algorithm, FastScorer, Fitness, Plan, RankingSurvival, Run, Scorer
     from evosel.data.budget import Budget
     from evosel.data.groups import LeakWarning
+    from evosel.data.labels.check import suspect_rows
     from evosel.data.layout import Layout, Subsets
     from evosel.data.population import Population
     from evosel.data.problem import Problem

@@ -5,6 +5,8 @@ from evosel.data.folds import Fold, is_time_ordered, make_folds
 from evosel.data.frames import as_given
 from evosel.data.groups import RowGroups, row_groups
 from evosel.data.identifiers import identifier_kind, is_identifier_name
+from evosel.data.labels.check import LabelCheck, check_labels
+from evosel.data.labels.points import as_points, nearest_rows
 from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS, LIMITS, Limits, fixed_columns
 from evosel.data.model_folds import search_folds
 from evosel.data.names import find_columns
@@ -36,13 +38,16 @@ __all__ = [
     "INSTANCE_LIMITS",
     "LIMITS",
     "Fold",
+    "LabelCheck",
     "Limits",
     "RowGroups",
     "SearchStopped",
     "as_given",
+    "as_points",
     "as_table",
     "as_target",
     "balanced_accuracy",
+    "check_labels",
     "class_recalls",
     "column_names",
     "column_values",
@@ -60,6 +65,7 @@ __all__ = [
     "majority_share",
     "make_folds",
     "match_columns",
+    "nearest_rows",
     "needs_two_classes",
     "row_groups",
     "search_folds",

@@ -14,6 +14,7 @@ from evosel.checks import check_count, check_weight
 from evosel.contract import Run
 from evosel.data.feature_repair import is_affordable
 from evosel.data.frames import as_given
+from evosel.data.labels.check import suspect_rows
 from evosel.data.layout import Subsets
 from evosel.data.population import Population
 from evosel.data.problem import Problem
@@ -211,6 +212,28 @@ class Result:
             ranking = self.front.ranking
         self._reasons = find_reasons(problem, scorer, winner, ranking, self._frequencies())
         return self._reasons.copy()
+
+    def suspect_rows(self, X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
+        """Rank the rows by how likely their labels are to be wrong, whatever the search kept.
+
+        Args:
+            X: The table that was searched.
+            y: Its labels.
+            groups: A value for each row. By default, the groups that the search was given.
+
+        Returns:
+            The table of `evosel.suspect_rows`, with `row`, `label`, `suggested` and `score`, the
+            most suspect first. A further column, `kept`, says whether the row is in the subset.
+        """
+        self.apply(X, y)  # checks that this is the search's table
+        table = suspect_rows(
+            X,
+            y,
+            groups=self._job.get("groups") if groups is None else groups,
+            regression=self._job.get("regression", False),
+            random_state=self.seed,
+        )
+        return table.assign(kept=self.instances[table["row"]])
 
     def _front(self) -> Front:
         if self.front is None:

@@ -18,12 +18,14 @@ from evosel_plugins.algorithms import (
 )
 from evosel_plugins.auto import adaptation, guided, margin
 from evosel_plugins.fitnesses import filters, neighbors
-from evosel_plugins.models import needs, operators, wrapper
+from evosel_plugins.models import operators, wrapper
 from evosel_plugins.models.columns.algorithm import ColumnEvolution
 from evosel_plugins.models.columns.fitness import ModelColumns
 from evosel_plugins.models.fast.least_squares import least_squares
 from evosel_plugins.models.fast.logistic import logistic
 from evosel_plugins.models.fast.neighbors import nearest_neighbors
+from evosel_plugins.models.rows.algorithm import RowExchange
+from evosel_plugins.models.rows.fitness import ModelNeeds
 from evosel_plugins.operators import (
     crossovers,
     encodings,
@@ -40,6 +42,7 @@ def evosel_algorithms() -> dict[str, Any]:
     return {
         "genetic": genetic.Genetic,
         "column_evolution": ColumnEvolution,
+        "row_exchange": RowExchange,
         "chc": chc.CHC,
         "exhaustive": exhaustive.Exhaustive,
         "pso": pso.ParticleSwarm,
@@ -144,7 +147,7 @@ def evosel_fitnesses() -> dict[str, Any]:
         "model_objectives": wrapper.ModelObjectives,
         "model_columns": ModelColumns,
         "margin": margin.Margin,
-        "model_needs": needs.ModelNeeds,
+        "model_needs": ModelNeeds,
     }
 
 

@@ -8,8 +8,7 @@ from evosel import Auto, Layout, Problem, Strategy, as_fitness
 from evosel_plugins.auto.margin import Margin
 from evosel_plugins.fitnesses.neighbors import AccuracyReduction
 from evosel_plugins.models.columns.fitness import ModelColumns
-from evosel_plugins.models.needs import ModelNeeds
-from evosel_plugins.models.wrapper import Wrapper
+from evosel_plugins.models.rows.fitness import ModelNeeds
 from evosel_plugins.operators.mutations import BiasedMutation
 
 
@@ -40,7 +39,7 @@ def _fitness_for(problem: Problem, parameters: Mapping[str, Any]) -> Any:
     if problem.estimator is not None and "instance_price" not in parameters:
         if not problem.layout.selects_instances:
             return ModelColumns()
-        return Wrapper() if problem.labels is None else ModelNeeds()
+        return ModelNeeds()
     layout = problem.layout
     if type(layout) is Layout and layout.extra.start == layout.length:
         return Margin()

@@ -6,7 +6,6 @@ merely overlap, since the rows that the judges are surest of are then all labell
 """
 
 import numpy as np
-from scipy.special import softmax
 
 _MOST_FITTED_ROWS = 5_000
 _LEAST_NOISE, _MOST_NOISE = 1e-3, 0.45
@@ -63,6 +62,8 @@ def value_chances(predictions: np.ndarray, values: np.ndarray) -> tuple[np.ndarr
 
 def _blended(predictions: np.ndarray, blend: np.ndarray) -> np.ndarray:
     """The class probabilities for a `blend`: a weight for each judge, then an offset a class."""
+    from scipy.special import softmax
+
     weights, offsets = np.split(blend, [len(predictions)])
     return softmax(np.tensordot(weights, predictions, 1) + offsets, axis=1)
 

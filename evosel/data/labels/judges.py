@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from evosel.data.folds import Fold
-from evosel.labels.points import nearest_rows
+from evosel.data.labels.points import nearest_rows
 
-_MOST_TRAINING_ROWS = 8_000
+_MOST_TRAINING_ROWS = 16_000
 _TREES, _ROWS_A_TREE, _ROWS_A_LEAF = 30, 4_000, 3
-_LANDMARKS, _RIDGE = 500, 3e-3
-_NEIGHBOURS = 15
+_LANDMARKS, _ROWS_A_LANDMARK, _RIDGE = 500, 16, 10.0
+_NEIGHBOURS, _MOST_NEIGHBOURING_ROWS = 15, 5_000
 _ROWS_AT_ONCE = 5_000
 
 
@@ -52,10 +52,11 @@ def ask_judges(
         importances += used / len(folds)
         # Stretching the coordinates that the trees use keeps useless ones out of the distances.
         stretch = np.sqrt(used, dtype=np.float32)
+        n_landmarks = max(_LANDMARKS, len(train) // _ROWS_A_LANDMARK)
         judges = [
             forest,
-            _kernel_ridge(known, answers, np.ones_like(stretch), sharpness=1.0),
-            _kernel_ridge(known, answers, stretch, sharpness=3.0),
+            _kernel_ridge(known, answers, np.ones_like(stretch), 1.0, _LANDMARKS // 2),
+            _kernel_ridge(known, answers, stretch, 2.0, n_landmarks),
             _neighbours(known, answers, stretch),
         ]
         for rows in np.array_split(test, -(-len(test) // _ROWS_AT_ONCE)):
@@ -69,7 +70,10 @@ Judge = Callable[[np.ndarray], np.ndarray]
 
 
 def _forest(
-    points: np.ndarray, targets: np.ndarray, rng: np.random.Generator, check_time: Callable[[], None]
+    points: np.ndarray,
+    targets: np.ndarray,
+    rng: np.random.Generator,
+    check_time: Callable[[], None],
 ) -> tuple[Judge, np.ndarray]:
     """The trees' mean prediction, and the share of their gain that each coordinate gave."""
     from sklearn.tree import ExtraTreeRegressor
@@ -93,10 +97,10 @@ def _forest(
 
 
 def _kernel_ridge(
-    points: np.ndarray, targets: np.ndarray, stretch: np.ndarray, sharpness: float
+    points: np.ndarray, targets: np.ndarray, stretch: np.ndarray, sharpness: float, n_landmarks: int
 ) -> Judge:
     """Ridge regression on each row's Gaussian similarity to the first rows, the landmarks."""
-    landmarks = points[:_LANDMARKS] * stretch
+    landmarks = points[:n_landmarks] * stretch
     mean_square_distance = max(2 * landmarks.var(axis=0).sum(), 1e-12)
 
     def similarities(new: np.ndarray) -> np.ndarray:
@@ -108,16 +112,17 @@ def _kernel_ridge(
     centre, mean = features.mean(axis=0), targets.mean(axis=0)
     features -= centre
     gram = (features.T @ features).astype(float)
-    gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal().mean() + 1e-6
+    gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal().mean() / len(points) + 1e-6
     coefficients = np.linalg.solve(gram, features.T @ (targets - mean)).astype(np.float32)
     return lambda new: mean + (similarities(new) - centre) @ coefficients
 
 
 def _neighbours(points: np.ndarray, targets: np.ndarray, stretch: np.ndarray) -> Judge:
     """The mean target of the nearest rows, in which nearer ones count for more."""
+    known = points[:_MOST_NEIGHBOURING_ROWS] * stretch
 
     def predict(new: np.ndarray) -> np.ndarray:
-        nearest = nearest_rows(new * stretch, points * stretch, _NEIGHBOURS)
+        nearest = nearest_rows(new * stretch, known, _NEIGHBOURS)
         return np.average(targets[nearest], axis=1, weights=1 / (2 + np.arange(nearest.shape[1])))
 
     return predict

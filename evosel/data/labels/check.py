@@ -9,10 +9,10 @@ import pandas as pd
 
 from evosel.data.folds import make_folds
 from evosel.data.groups import row_groups
+from evosel.data.labels.judges import ask_judges
+from evosel.data.labels.noise import class_chances, value_chances
+from evosel.data.labels.points import as_points
 from evosel.data.table import as_column, as_table, encode_classes, take
-from evosel.labels.judges import ask_judges
-from evosel.labels.noise import class_chances, value_chances
-from evosel.labels.points import as_points
 
 _FOLDS, _FOLDS_IF_TALL, _TALL_ROWS = 5, 2, 16_000
 
@@ -95,7 +95,12 @@ def check_labels(
     # Half of a tall table is more than the judges are trained on.
     n_folds = _FOLDS_IF_TALL if len(y) > _TALL_ROWS else _FOLDS
     folds = make_folds(
-        n_folds, y, regression=n_classes is None, groups=groups, seed=seed, train_on_every_class=True
+        n_folds,
+        y,
+        regression=n_classes is None,
+        groups=groups,
+        seed=seed,
+        train_on_every_class=True,
     )
     if n_classes is not None:
         targets = np.eye(n_classes, dtype=np.float32)[y]

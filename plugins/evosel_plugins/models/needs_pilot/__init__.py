@@ -1,1 +1,0 @@
-"""The pilot that only `model_needs` uses."""

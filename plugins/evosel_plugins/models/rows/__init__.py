@@ -1,0 +1,1 @@
+"""The search for the rows that the user's own model needs."""

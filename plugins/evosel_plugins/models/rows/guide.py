@@ -1,0 +1,149 @@
+"""What the table itself says about its rows, before the user's model is fitted."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from evosel import Problem
+from evosel.data import LabelCheck, as_points, check_labels, take
+from evosel_plugins.models.rows.merit import margins_and_rivals
+
+_MOST_COORDINATES = 300
+_SHARE_OF_IMPORTANCE = 0.75
+_FEWEST_ROWS_A_CLASS = 5  # a model that cross-validates inside needs that many
+_MOST_CLUSTERED_ROWS, _MOST_MEDOIDS = 4_000, 500
+# A small sample does best without disputed rows, but a large one needs them to place a boundary
+# better than the judges did. It takes labels that trail by this log-odds times its share of rows.
+_TOLERATED_LOG_ODDS = 7.5
+_EVEN_SHARE = 0.15
+
+
+class Guide:
+    """Which labels to trust, which rows are alike, and samples of the rows that follow from that.
+
+    It depends only on the problem and the columns, so a resumed search gets the same one.
+
+    Attributes:
+        labels: The rows' class codes, or None.
+        points: The rows, in a space where the coordinates that predict the target count most.
+        suspects: A mask of the rows whose labels are probably wrong.
+        trust: For each row, from 0 to 1, how well the other rows support its label.
+    """
+
+    def __init__(self, problem: Problem, features: np.ndarray, weights: np.ndarray | None) -> None:
+        self._problem, self.labels = problem, problem.labels
+        n_rows = problem.n_instances
+        self._classes = np.zeros(n_rows, int) if problem.labels is None else problem.labels
+        self._counts = np.ones(n_rows, bool) if weights is None else weights > 0
+        columns = np.setdiff1d(np.flatnonzero(features), problem.identifiers)
+        self._plain_points = as_points(take(problem.X, columns=columns), problem.seed)
+
+        check = self._check(np.arange(n_rows))
+        self.points = _stretched(self._plain_points, check.importances)
+        self.suspects = self._suspects(check, np.arange(n_rows))
+        if problem.labels is None:
+            self._margins = np.zeros(n_rows)
+            self.trust = 1 - self.suspects.astype(float)
+        else:
+            is_own = problem.labels[:, None] == np.arange(len(problem.classes))
+            # Without this favour, the rows of a rare class that overlaps would all be disputed.
+            favoured = np.log(check.predicted + 1e-9) - np.log(is_own.sum(axis=0)) / 2
+            self._margins = margins_and_rivals(favoured, is_own)[0]
+            self.trust = expit(self._margins)
+        self.trust *= self._counts
+
+    def suspects_among(self, rows: np.ndarray) -> np.ndarray:
+        """The mask of the suspects that these rows alone would give."""
+        return self._suspects(self._check(rows), rows)
+
+    def best(self, priorities: np.ndarray, size: int) -> np.ndarray:
+        """The mask of the `size` rows of highest priority, with a few of each class among them."""
+        order = np.argsort(-priorities, kind="stable")
+        places_in_class = pd.Series(order).groupby(self._classes[order]).cumcount().to_numpy()
+        spare = places_in_class >= self.fewest_a_class(size)
+        kept = np.zeros(len(order), bool)
+        kept[order[np.argsort(spare, kind="stable")[:size]]] = True
+        return kept
+
+    def fewest_a_class(self, size: int) -> int:
+        """How many rows of each class a subset of that size keeps, if the class has them."""
+        affordable = size // (2 * (int(self._classes.max()) + 1))
+        return max(self._problem.limits.min_per_class, min(_FEWEST_ROWS_A_CLASS, affordable))
+
+    def random_sample(self, size: int) -> np.ndarray:
+        """A stratified sample that avoids the suspects."""
+        return self.best(self._random_priorities - (self.suspects | ~self._counts), size)
+
+    def borderline_sample(self, size: int) -> np.ndarray:
+        """A sample that favours rows near a boundary between classes, which teach a model most."""
+        odds = np.exp(-2 * np.abs(self._margins))
+        odds = odds / odds.mean() + _EVEN_SHARE
+        # Adding Gumbel noise to log-odds and taking the top draws a sample with those odds.
+        priorities = np.log(odds) + self._rng().gumbel(size=len(odds))
+        is_last = (self._margins < -_TOLERATED_LOG_ODDS * size / len(odds)) | ~self._counts
+        return self.best(priorities - 100 * is_last - 200 * self.suspects, size)
+
+    def typical_sample(self, size: int) -> np.ndarray:
+        """Trusted rows that stand for the rest of their classes: the medoids of k-means."""
+        is_trusted = self.trust > 0.5
+        priorities = self._random_priorities + is_trusted
+        if size <= _MOST_MEDOIDS:
+            shares = np.sqrt(np.bincount(self._classes))
+            for code, share in enumerate(shares / shares.sum()):
+                self._problem.budget.check_time()
+                rows = self._rng().permutation(np.flatnonzero(is_trusted & (self._classes == code)))
+                rows = rows[:_MOST_CLUSTERED_ROWS]
+                priorities[rows[_medoids(self.points[rows], round(share * size))]] += 1
+        return self.best(priorities, size)
+
+    @cached_property
+    def _random_priorities(self) -> np.ndarray:
+        """Between 0 and 1, and spread evenly within each class."""
+        draws = pd.Series(self._rng().random(len(self._classes))).groupby(self._classes)
+        return ((draws.rank() - 0.5) / draws.transform("size")).to_numpy()
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng([self._problem.seed, len(self._classes)])
+
+    def _check(self, rows: np.ndarray) -> LabelCheck:
+        problem = self._problem
+        first_target = problem.y.reshape(problem.n_instances, -1)[:, 0]
+        if problem.regression:
+            y, n_classes = first_target.astype(float), None
+        else:
+            y, classes = pd.factorize(first_target, sort=True)
+            n_classes = max(len(classes), 2)
+        groups = None if problem.groups is None else problem.groups[rows]
+        points, check_time = self._plain_points[rows], problem.budget.check_time
+        return check_labels(points, y[rows], n_classes, groups, problem.seed, check_time)
+
+    def _suspects(self, check: LabelCheck, rows: np.ndarray) -> np.ndarray:
+        """No class loses more rows than it is expected to have wrong, nor its last few."""
+        suspects, classes = np.zeros(len(self._classes), bool), self._classes[rows]
+        fewest = max(self._problem.limits.min_per_class, _FEWEST_ROWS_A_CLASS)
+        for code in np.unique(classes):
+            chances = np.where(classes == code, check.chances, 0)
+            count = min(
+                (chances > 0.5).sum(), round(chances.sum()), (classes == code).sum() - fewest
+            )
+            suspects[rows[np.argsort(-chances, kind="stable")[: max(count, 0)]]] = True
+        return suspects
+
+
+def _stretched(points: np.ndarray, importances: np.ndarray) -> np.ndarray:
+    leading = np.argsort(-importances, kind="stable")[:_MOST_COORDINATES]
+    weights = _SHARE_OF_IMPORTANCE * importances + (1 - _SHARE_OF_IMPORTANCE) / len(importances)
+    return points[:, leading] * np.sqrt(weights[leading], dtype=np.float32)
+
+
+def _medoids(points: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the points that are nearest the centres of `count` clusters."""
+    from sklearn.cluster import KMeans
+
+    distinct = np.unique(points.round(3), axis=0, return_index=True)[1]
+    if count == 0 or len(distinct) <= count:
+        return distinct[:count]
+    clusters = KMeans(count, n_init=1, max_iter=10, random_state=0)
+    return clusters.fit_transform(points).argmin(axis=0)
