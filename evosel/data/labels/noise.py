@@ -23,16 +23,16 @@ def class_chances(
     """Return each row's probability of each true class, and the chance that its label is wrong."""
     n_rows, n_classes = predictions.shape[1:]
     sample = rng.permutation(n_rows)[:_MOST_FITTED_ROWS]
-    # Row c of `confusions` says which labels a mislabelled row of class c gets.
+    known = predictions[:, sample], labels[sample]
+    # Row c of `confusions` says which labels a mislabelled row of class c gets. At first, any.
     confusions = (1 - np.eye(n_classes)) / (n_classes - 1)
-    blend, noise = _fit_blend(predictions[:, sample], labels[sample], confusions, _LEAST_NOISE)
-    probabilities = _blended(predictions, blend)
+    probabilities = _blended(predictions, _fit_blend(*known, confusions, _LEAST_NOISE)[0])
 
+    confusions = _confusions(probabilities, labels)
     evident = _noise_among_surest(probabilities, labels)
-    if evident >= _EVIDENT_NOISE:
-        confusions = _confusions(probabilities, labels)
-        blend, noise = _fit_blend(predictions[:, sample], labels[sample], confusions, evident)
-        probabilities = _blended(predictions, blend)
+    least_noise = evident if evident >= _EVIDENT_NOISE else _LEAST_NOISE
+    blend, noise = _fit_blend(*known, confusions, least_noise)
+    probabilities = _blended(predictions, blend)
     if_right = (1 - noise) * probabilities[np.arange(n_rows), labels]
     if_wrong = noise * (probabilities * confusions.T[labels]).sum(axis=1)
     return probabilities, if_wrong / (if_right + if_wrong)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from evosel import Problem
-from evosel.data import LabelCheck, as_points, check_labels, take
+from evosel.data import LabelCheck, as_points, check_labels, hit_weights, take
 from evosel_plugins.models.rows.merit import margins_and_rivals
 
 _MOST_COORDINATES = 300
@@ -32,30 +32,34 @@ class Guide:
         trust: For each row, from 0 to 1, how well the other rows support its label.
     """
 
-    def __init__(self, problem: Problem, features: np.ndarray, weights: np.ndarray | None) -> None:
-        self._problem, self.labels = problem, problem.labels
+    def __init__(
+        self, problem: Problem, features: np.ndarray, weights: np.ndarray | None, balance: float
+    ) -> None:
+        self._problem, self.labels, self._balance = problem, problem.labels, balance
         n_rows = problem.n_instances
         self._classes = np.zeros(n_rows, int) if problem.labels is None else problem.labels
-        self._counts = np.ones(n_rows, bool) if weights is None else weights > 0
+        self._has_weight = np.ones(n_rows, bool) if weights is None else weights > 0
         columns = np.setdiff1d(np.flatnonzero(features), problem.identifiers)
         self._plain_points = as_points(take(problem.X, columns=columns), problem.seed)
 
-        check = self._check(np.arange(n_rows))
+        rows = np.flatnonzero(self._has_weight)
+        check = self._check(rows)
         self.points = _stretched(self._plain_points, check.importances)
-        self.suspects = self._suspects(check, np.arange(n_rows))
+        self.suspects = self._suspects(check, rows)
+        self._margins = np.zeros(n_rows)
         if problem.labels is None:
-            self._margins = np.zeros(n_rows)
-            self.trust = 1 - self.suspects.astype(float)
-        else:
-            is_own = problem.labels[:, None] == np.arange(len(problem.classes))
-            # Without this favour, the rows of a rare class that overlaps would all be disputed.
-            favoured = np.log(check.predicted + 1e-9) - np.log(is_own.sum(axis=0)) / 2
-            self._margins = margins_and_rivals(favoured, is_own)[0]
-            self.trust = expit(self._margins)
-        self.trust *= self._counts
+            self.trust = (self._has_weight & ~self.suspects).astype(float)
+            return
+        is_own = problem.labels[:, None] == np.arange(len(problem.classes))
+        # Without this favour, the rows of a rare class that overlaps would all be disputed.
+        favours = -max(balance, 0.5) * np.log(is_own.sum(axis=0))
+        outputs = np.log(check.predicted + 1e-9) + favours
+        self._margins[rows] = margins_and_rivals(outputs, is_own[rows])[0]
+        self.trust = self._has_weight * expit(self._margins)
 
     def suspects_among(self, rows: np.ndarray) -> np.ndarray:
         """The mask of the suspects that these rows alone would give."""
+        rows = rows[self._has_weight[rows]]
         return self._suspects(self._check(rows), rows)
 
     def best(self, priorities: np.ndarray, size: int) -> np.ndarray:
@@ -74,23 +78,24 @@ class Guide:
 
     def random_sample(self, size: int) -> np.ndarray:
         """A stratified sample that avoids the suspects."""
-        return self.best(self._random_priorities - (self.suspects | ~self._counts), size)
+        return self.best(self._random_priorities - (self.suspects | ~self._has_weight), size)
 
     def borderline_sample(self, size: int) -> np.ndarray:
         """A sample that favours rows near a boundary between classes, which teach a model most."""
         odds = np.exp(-2 * np.abs(self._margins))
-        odds = odds / odds.mean() + _EVEN_SHARE
+        odds = (odds / odds.mean() + _EVEN_SHARE) * hit_weights(self._classes, self._balance)
         # Adding Gumbel noise to log-odds and taking the top draws a sample with those odds.
         priorities = np.log(odds) + self._rng().gumbel(size=len(odds))
-        is_last = (self._margins < -_TOLERATED_LOG_ODDS * size / len(odds)) | ~self._counts
-        return self.best(priorities - 100 * is_last - 200 * self.suspects, size)
+        priorities[self._margins < -_TOLERATED_LOG_ODDS * size / len(odds)] -= 100
+        priorities[self.suspects | ~self._has_weight] -= 200
+        return self.best(priorities, size)
 
     def typical_sample(self, size: int) -> np.ndarray:
         """Trusted rows that stand for the rest of their classes: the medoids of k-means."""
         is_trusted = self.trust > 0.5
         priorities = self._random_priorities + is_trusted
         if size <= _MOST_MEDOIDS:
-            shares = np.sqrt(np.bincount(self._classes))
+            shares = np.bincount(self._classes) ** min(1 - self._balance, 0.5)
             for code, share in enumerate(shares / shares.sum()):
                 self._problem.budget.check_time()
                 rows = self._rng().permutation(np.flatnonzero(is_trusted & (self._classes == code)))

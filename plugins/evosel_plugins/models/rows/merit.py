@@ -10,7 +10,8 @@ from evosel import Problem
 from evosel.data import has_rare_class, hit_weights
 
 if TYPE_CHECKING:
-    from evosel_plugins.models.fitting import FittedModel, FoldModels
+    from evosel_plugins.models.fitted import FittedModel
+    from evosel_plugins.models.fitting import FoldModels
 
 # Margins are measured against the median margin. A hit counts in part while its margin is within
 # about the first of these, and a row asks for help while it is within about the second.

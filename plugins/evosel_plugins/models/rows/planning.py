@@ -31,7 +31,8 @@ class _OutOfEvaluations(Exception):
 
 def guide_for(problem: Problem, trials: Trials, features: bytes) -> Guide:
     """The guide for a mask of columns, in the form that `Problem.remember` takes."""
-    return Guide(problem, np.frombuffer(features, bool), trials.models.weights)
+    mask = np.frombuffer(features, bool)
+    return Guide(problem, mask, trials.models.weights, trials.merit.balance)
 
 
 class Planner:

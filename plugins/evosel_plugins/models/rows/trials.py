@@ -15,7 +15,7 @@ from evosel_plugins.models.rows.merit import Merit, Outcome
 from evosel_plugins.models.scores import side_by_side
 
 if TYPE_CHECKING:
-    from evosel_plugins.models.fitting import FittedModel
+    from evosel_plugins.models.fitted import FittedModel
 
 TALL_ROWS = 10_000
 """A table with more rows than this is judged on a sample of them."""
