@@ -55,6 +55,11 @@ class PerIndividual:
         """Whether the user has registered or decorated this alias."""
         return getattr(self.toolbox, alias) is not self.registered[alias]
 
+    def changes(self) -> dict[str, Any]:
+        """The aliases that the user has changed, as they are now."""
+        aliases = vars(self.toolbox)
+        return {alias: aliases[alias] for alias in self.registered if self.changed(alias)}
+
     def individual(self) -> Individual:
         """One new individual."""
         return self._new(1)[0]
