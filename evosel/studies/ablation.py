@@ -139,8 +139,11 @@ def _counting(outline: Outline, progress: bool) -> Iterator[Callable[[Job, bool]
     with progress_bar(total=n_splits * len(outline.design.names), unit="run", smoothing=0) as bar:
 
         def count(job: Job, was_reused: bool) -> None:
-            if job.variant in outline.design.names and bar.n < bar.total:
-                bar.initial += was_reused  # so that the time left goes by the runs that are done
+            if job.variant not in outline.design.names or bar.n >= bar.total:
+                return
+            if was_reused:
+                bar.total -= 1  # so that the time left goes by the runs that are really done
+            else:
                 bar.update()
 
         yield count

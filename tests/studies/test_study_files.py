@@ -35,7 +35,7 @@ def study_file(tmp_path):
 
 
 def test_a_study_file_writes_its_report_with_text_kept_as_text(study_file):
-    study = ablate_file(study_file)
+    study = ablate_file(study_file, progress=True)
     folder = study_file.parent / "study-results"
     runs, report = pd.read_csv(folder / "runs.csv"), (folder / "report.md").read_text()
     assert study.output == folder and study.failures.empty
