@@ -59,11 +59,11 @@ def table_names(data: Path | None):
     return [f"{path.parent.name}/{path.name.partition('.')[0]}" for path in files]
 
 
-def splits(name, data: Path | None):
+def splits(name, data: Path | None, most_training_rows=MOST_TRAINING_ROWS):
     """The table's 70/30 splits, stratified if it has classes."""
     X, y, n_classes = _read(name, data)
     sizes = {
-        "train_size": min(int(0.7 * len(X)), MOST_TRAINING_ROWS),
+        "train_size": min(int(0.7 * len(X)), most_training_rows),
         "test_size": min(int(0.3 * len(X)), MOST_TEST_ROWS),
     }
     for number in range(3 if len(X) < SMALL_TABLE_ROWS else 1):

@@ -197,6 +197,11 @@ def test_every_built_in_conforms(offer):
         from sklearn.naive_bayes import GaussianNB
 
         component = {"name": offer.name, "estimator": GaussianNB()}
+    elif offer.name == "row_exchange":
+        from sklearn.naive_bayes import GaussianNB
+
+        fitness = {"name": "model_needs", "estimator": GaussianNB()}
+        strategy = evosel.Strategy(algorithm=offer.name, fitness=fitness, keep_classes=True)
     elif offer.name == "three_voters":
         strategy = "ifs_coco"
     elif offer.kind == "adaptation":

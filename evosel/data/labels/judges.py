@@ -91,7 +91,7 @@ def _forest(
         gains += tree.feature_importances_.clip(0)
 
     def predict(new: np.ndarray) -> np.ndarray:
-        return sum(tree.predict(new, check_input=False) for tree in trees) / _TREES
+        return np.divide(sum(tree.predict(new, check_input=False) for tree in trees), _TREES)
 
     return predict, gains / gains.sum()
 

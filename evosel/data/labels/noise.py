@@ -29,9 +29,7 @@ def class_chances(
     probabilities = _blended(predictions, _fit_blend(*known, confusions, _LEAST_NOISE)[0])
 
     confusions = _confusions(probabilities, labels)
-    evident = _noise_among_surest(probabilities, labels)
-    least_noise = evident if evident >= _EVIDENT_NOISE else _LEAST_NOISE
-    blend, noise = _fit_blend(*known, confusions, least_noise)
+    blend, noise = _fit_blend(*known, confusions, _least_noise(probabilities, labels))
     probabilities = _blended(predictions, blend)
     if_right = (1 - noise) * probabilities[np.arange(n_rows), labels]
     if_wrong = noise * (probabilities * confusions.T[labels]).sum(axis=1)
@@ -96,11 +94,15 @@ def _fit_blend(
     return found[:-1], float(found[-1])
 
 
-def _noise_among_surest(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """A cautious estimate of the share of disputed labels among the rows that are clearest."""
+def _least_noise(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """The share of disputed labels among the clearest rows, if it is too high to be overlap.
+
+    Where the judges know little, the likelihood alone cannot tell wrong labels from a rare class.
+    """
     surest = np.argsort(-probabilities.max(axis=1))[: int(_SUREST_SHARE * len(labels)) + 1]
     share = np.mean(probabilities[surest].argmax(axis=1) != labels[surest])
-    return min(share - 2 * np.sqrt(share * (1 - share) / len(surest)), _MOST_NOISE)
+    error = np.sqrt(share * (1 - share) / len(surest))
+    return min(share, _MOST_NOISE) if share - 2 * error >= _EVIDENT_NOISE else _LEAST_NOISE
 
 
 def _confusions(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

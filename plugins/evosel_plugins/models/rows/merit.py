@@ -79,9 +79,9 @@ class Merit:
         if weights is None or not weights.any():
             weights = np.ones(len(truth))
         if self._problem.labels is not None:
-            return self._of_classes(self._outputs(fitted, rows), truth, weights)
+            return self._of_classes(_checked(self._outputs(fitted, rows)), truth, weights)
         if self._problem.regression:
-            residuals = (truth.astype(float) - fitted.predict(rows)) / self._spread
+            residuals = (truth.astype(float) - _checked(fitted.predict(rows))) / self._spread
         else:  # several class targets
             residuals = (truth != fitted.predict(rows)).astype(float)
         return _of_residuals(residuals.reshape(len(truth), -1), weights / weights.mean())
@@ -119,6 +119,12 @@ def margins_and_rivals(outputs: np.ndarray, is_own: np.ndarray) -> tuple[np.ndar
     others = np.where(is_own, -np.inf, outputs)
     own = np.where(is_own, outputs, -np.inf).max(axis=1)
     return own - others.max(axis=1), others.argmax(axis=1)
+
+
+def _checked(outputs: np.ndarray) -> np.ndarray:
+    if not np.isfinite(outputs).all():
+        raise ValueError("the model's predictions hold NaN or infinity")
+    return outputs
 
 
 def _compares_pairs(model: Any) -> bool:
