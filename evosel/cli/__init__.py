@@ -11,9 +11,10 @@ from typing import Any
 import click
 
 from evosel.cli.ablate import ablate
+from evosel.cli.apply import apply, predict
 from evosel.cli.plugins import plugins
 from evosel.cli.select import select
-from evosel.cli.terminal import INTERRUPTED, remark
+from evosel.cli.terminal import FAILED, INTERRUPTED, cause_of, remark
 
 
 class _Program(click.Group):
@@ -45,23 +46,13 @@ def _one_line_failures() -> Iterator[None]:
         if any(isinstance(e, KeyboardInterrupt) for e in (error, error.__context__)):
             remark("interrupted")
             raise click.exceptions.Exit(INTERRUPTED) from None
-        remark(f"error: {_cause(error)}")
-        raise click.exceptions.Exit(1) from None
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, MemoryError):
-        return f"out of memory. {error}"
-    if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return str(error)
-    return f"{type(error).__name__}: {error} (EVOSEL_TRACEBACK=1 shows where)"
+        remark(f"error: {cause_of(error)}")
+        raise click.exceptions.Exit(FAILED) from None
 
 
 @click.group(
     cls=_Program,
-    commands=[select, ablate, plugins],
+    commands=[select, apply, predict, ablate, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="evosel")
@@ -71,7 +62,8 @@ def main() -> None:
     \b
     Examples:
       evosel select wine
-      evosel select data.csv --target class --output small.csv
+      evosel select data.csv --target class --output small.csv --save subset.json
+      evosel predict subset.json new.csv --output labels.csv
       evosel ablate study.toml --jobs -1
       evosel plugins preset
     """

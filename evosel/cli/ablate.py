@@ -5,16 +5,24 @@ from pathlib import Path
 import click
 
 import evosel
-from evosel.cli.terminal import INTERRUPTED, explaining_compilation, remark, say
+from evosel.cli.options import PATH
+from evosel.cli.terminal import (
+    FAILED,
+    INTERRUPTED,
+    explaining_compilation,
+    remark,
+    say,
+    stdout_to_stderr,
+)
 
 
 @click.command()
-@click.argument("path", metavar="STUDY.toml", type=Path)
+@click.argument("path", metavar="STUDY.toml", type=PATH)
 @click.option("-j", "--jobs", type=int, metavar="N", help="Runs at a time; -1 for every core.")
 @click.option(
     "-o",
     "--output",
-    type=Path,
+    type=PATH,
     metavar="FOLDER",
     help="Where runs, tables, plots and the report go.  [default: STUDY-results]",
 )
@@ -23,7 +31,7 @@ def ablate(path: Path, jobs: int | None, output: Path | None, scheduler: str | N
     """Run an ablation study, and report what mattered.
 
     Finished runs are saved at once, so the same command takes up a study that was stopped. The
-    exit status is 1 if any run failed.
+    exit status is 1 if a run failed or a file could not be written.
 
     \b
     Examples:
@@ -31,14 +39,20 @@ def ablate(path: Path, jobs: int | None, output: Path | None, scheduler: str | N
       evosel ablate study.toml --scheduler tcp://127.0.0.1:8786
     """
     try:
-        with explaining_compilation():
+        with explaining_compilation(), stdout_to_stderr():
             study = evosel.studies.ablate_file(
                 path, n_jobs=jobs, output=output, scheduler=scheduler, progress=True
             )
     except KeyboardInterrupt:
         remark("interrupted; finished runs are saved, and the same command does the rest")
         raise click.exceptions.Exit(INTERRUPTED) from None
-    say(f"{study}\n\nWrote {study.output}")
+    say(str(study))
+    if study.output is not None:
+        say(f"\nWrote {study.output}")
+    errors = list(study.write_errors)
     if len(study.failures):
-        remark(f"error: {len(study.failures):,} of the runs failed")
-        raise click.exceptions.Exit(1)
+        errors.append(f"{len(study.failures):,} of the runs failed")
+    for error in errors:
+        remark(f"error: {error}")
+    if errors:
+        raise click.exceptions.Exit(FAILED)

@@ -1,143 +1,136 @@
-"""`evosel select`: check, read, search, write, estimate."""
+"""Turn the command line's words into the arguments of `evosel.select`."""
 
-import importlib
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-import click
+import pandas as pd
 
 import evosel
-from evosel.cli import inputs, report
-from evosel.cli.terminal import INTERRUPTED, explaining_compilation, remark, say, say_json
-from evosel.files import check_output, check_writable
+from evosel.cli import inputs
+from evosel.cli.data import Data
+from evosel.cli.task import choose_task
+from evosel.data.identifiers import find_identifiers
+from evosel.files.names import listed, shorten
 
-_AXES = {"columns": "features", "rows": "instances"}
-_PLOTS = ("convergence", "boundary", "front")
+_TIME_FOLDS = 5
 
 
-def run_selection(
-    *,
-    source: str,
-    target: str | None,
-    output: Path | None,
-    plots: Path | None,
-    plot_format: str,
-    as_json: bool,
-    no_estimate: bool,
-    search: dict[str, Any],
+@dataclass(frozen=True)
+class Job:
+    """What the search and its held-out estimate share.
+
+    Attributes:
+        data: The table as it was read.
+        X, y: The table that is searched. It lacks the `row_columns`, and `--time` sorts its rows.
+        row_columns: The columns that order or group the rows. The output keeps them.
+        arguments: Keywords of both `evosel.select` and `evosel.estimate`.
+        cv: The folds of `--time`, or None.
+        notes: What was assumed, as sentences.
+    """
+
+    data: Data
+    X: pd.DataFrame
+    y: pd.Series
+    is_regression: bool
+    row_columns: list[str]
+    strategy: evosel.Strategy
+    arguments: dict[str, Any]
+    cv: Any
+    notes: list[str]
+
+    @property
+    def estimator(self) -> Any:
+        return self.arguments.get("estimator")
+
+    def kept_rows(self, result: evosel.Result) -> pd.Index:
+        """The data row numbers of the rows that a result keeps, in the file's order."""
+        return self.X.index[result.instances].sort_values()
+
+    def selects_columns(self, result: evosel.Result) -> bool:
+        return self.arguments.get("only") not in ("rows", "instances") and not result.features.all()
+
+    def cost_of(self, result: evosel.Result) -> float | None:
+        """What the kept columns cost together, or None if no costs were given."""
+        costs = self.arguments.get("feature_costs")
+        return None if costs is None else sum(costs.get(name, 0) for name in result.feature_names)
+
+
+def make_job(
+    data: Data,
+    strategy: evosel.Strategy,
+    estimator: Any,
+    goal: dict[str, Any],
     limits: dict[str, Any],
-    stopping: dict[str, Any],
-    reading: dict[str, Any],
-) -> None:
-    """Each dict holds the options that were given in one section of the help."""
-    strategy = inputs.load_strategy(search["strategy"], search.get("changes", ()), stopping)
-    pictures = {name: plots / f"{name}.{plot_format}" for name in _PLOTS} if plots else {}
-    _check_destinations(source, search, output, pictures)
-    data = inputs.load_data(source, target, reading)
-    job = _job(data, search, limits)
-    start = [inputs.load_start(path, data) for path in search.get("start", ())]
+) -> Job:
+    """`goal` and `limits` hold the options that were given in those sections of the help."""
+    task = choose_task(data.y, goal.get("task"), estimator, needs_model="scoring" in goal)
+    X, y, notes = data.X, task.y, data.notes + task.notes
+    arguments: dict[str, Any] = {name: goal[name] for name in ("only", "scoring") if name in goal}
+    if task.estimator is not None:
+        arguments["estimator"] = task.estimator
+    row_columns, cv = [], None
+    if "time" in goal:
+        from sklearn.model_selection import TimeSeriesSplit
 
-    checkpoint = search.get("checkpoint")
-    if checkpoint and checkpoint.exists():
-        data.notes.append(f"Resumed from {checkpoint}.")
+        time = data.find_one(goal["time"], "--time")
+        order = _time_order(data, time)
+        X, y = X.loc[order], y.loc[order]
+        cv = TimeSeriesSplit(_TIME_FOLDS)
+        row_columns.append(time)
+        folds = "The held-out folds" if task.estimator is None else "All folds"
+        notes.append(f"{folds} follow {time!r}: they train on earlier rows and test later ones.")
+    if "groups" in goal:
+        groups = data.find_one(goal["groups"], "--groups")
+        _check_complete(data, groups, "--groups")
+        arguments["groups"] = X[groups]
+        row_columns.append(groups)
+    X = X.drop(columns=row_columns) if row_columns else X
+    if X.columns.empty:
+        raise ValueError(f"no column is left to select from besides {listed(row_columns)}")
 
-    with explaining_compilation():
-        result = evosel.select(
-            data.X,
-            data.y,
-            strategy,
-            random_state=search.get("seed"),
-            start=start,
-            checkpoint=checkpoint,
-            **job,
-        )
-        written: list[Path] = []
-        estimate, interrupted = None, result.interrupted
-        # From here on Ctrl-C only cuts the extras short.
-        try:
-            try:
-                if output:
-                    data.write(output, result)
-                    written.append(output)
-            finally:  # neither a full disk nor a closed pipe loses the subset
-                if not as_json:
-                    say(report.selection(source, search["strategy"], data, result))
-            if pictures and not interrupted:
-                written += _draw(pictures, data, result)
-            if not (no_estimate or interrupted):
-                estimate = _estimate(data, strategy, result.seed, job)
-        except KeyboardInterrupt:
-            interrupted = True
-    if as_json:
-        say_json(report.document(data, result, estimate, interrupted, written))
-    elif closing := report.closing(estimate, job.get("estimator"), written):
-        say(closing)
-    if interrupted:
-        finished = "the search had finished, but not what follows it"
-        remark(
-            f"interrupted; {'this is the best subset so far' if result.interrupted else finished}"
-        )
-        raise click.exceptions.Exit(INTERRUPTED)
+    arguments |= _limits(data, X, limits)
+    # The search would leave out an identifier that --keep brought back, unless it is fixed.
+    prevents_leaks = strategy.table_settings(task.estimator)["prevent_leaks"]
+    if prevents_leaks and (kept := _kept_identifiers(data, X)):
+        arguments["fixed_features"] = sorted({*arguments.get("fixed_features", ()), *kept})
+    return Job(data, X, y, task.is_regression, row_columns, strategy, arguments, cv, notes)
 
 
-def _check_destinations(
-    source: str, search: dict[str, Any], output: Path | None, pictures: dict[str, Path]
-) -> None:
-    """Fail now if anything could not be written after the search, or would replace an input."""
-    given = [Path(source), inputs.strategy_file(search["strategy"]), *search.get("start", ())]
-    read = [path.expanduser() for path in given if path and not path.is_dir()]
-    checkpoint = search.get("checkpoint")
-    if output:
-        check_output(output, read)
-    if pictures:
-        importlib.import_module("evosel.plots")
-        pictures[_PLOTS[0]].parent.mkdir(parents=True, exist_ok=True)
-    paths = [path for path in (output, checkpoint, *pictures.values()) if path]
-    for path in paths:
-        check_writable(path, read)
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise ValueError("--output, --checkpoint and the plots each need a file of their own")
+def _limits(data: Data, X: pd.DataFrame, given: dict[str, Any]) -> dict[str, Any]:
+    """The limits, with the columns that they name as `X` spells them."""
+    limits = dict(given)
+    if "fixed_features" in given:
+        limits["fixed_features"] = data.find(given["fixed_features"], "--fixed-features")
+    if groups := given.get("feature_groups"):
+        limits["feature_groups"] = [data.find([group], "--feature-group") for group in groups]
+    if "feature_costs" in given:
+        limits["feature_costs"] = inputs.load_costs(given["feature_costs"], data.columns, X.columns)
+    return limits
 
 
-def _job(data: inputs.Data, search: dict[str, Any], limits: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that the search and its estimate share. Groups are taken out of `data.X`."""
-    only = search.get("only")
-    job = {"only": _AXES.get(only or "", only), "n_jobs": search.get("jobs"), "progress": True}
-    if "estimator" in search:
-        job["estimator"] = inputs.load_estimator(search["estimator"])
-    if "groups" in search:
-        names = data.find([search["groups"]], "--groups")
-        if len(names) > 1:
-            raise ValueError("--groups takes one column")
-        job["groups"], data.X = data.X[names[0]], data.X.drop(columns=names)
-    job |= limits
-    if "fixed_features" in limits:
-        job["fixed_features"] = data.find(limits["fixed_features"], "--fixed-features")
-    if groups := limits.get("feature_groups"):
-        job["feature_groups"] = [data.find([group], "--feature-group") for group in groups]
-    return job
+def _kept_identifiers(data: Data, X: pd.DataFrame) -> list[str]:
+    if data.file is None or not data.file.options.keep:
+        return []
+    kept = data.find(data.file.options.keep, "--keep")
+    return [name for name in X.columns[list(find_identifiers(X))] if name in kept]
 
 
-def _draw(pictures: dict[str, Path], data: inputs.Data, result: evosel.Result) -> list[Path]:
-    from evosel import plots
+def _time_order(data: Data, name: str) -> pd.Index:
+    """The rows from earliest to latest. Those of one time keep the file's order."""
+    _check_complete(data, name, "--time")
+    times = data.X[name]
+    if times.dtype.kind not in "iufM":
+        # The reader leaves months, such as 2024-01, as text.
+        dates = pd.to_datetime(times, format="ISO8601", errors="coerce", utc=True)
+        if dates.isna().any():
+            cell = shorten(str(times[dates.isna()].iloc[0]))
+            raise ValueError(f"--time needs dates or numbers, but {name!r} holds {cell!r}")
+        times = dates
+    return times.sort_values(kind="stable").index
 
-    figures = {
-        "convergence": plots.convergence(result),
-        "boundary": plots.boundary(result, data.X, data.y),
-    }
-    if result.front:
-        figures["front"] = plots.front(result)
-    for name, figure in figures.items():
-        plots.save(figure, pictures[name])
-    return [pictures[name] for name in figures]
 
-
-def _estimate(
-    data: inputs.Data, strategy: evosel.Strategy, seed: int, job: dict[str, Any]
-) -> "evosel.studies.Estimate | None":
-    # Starting subsets are left out: they were chosen with sight of the test rows.
-    try:
-        return evosel.estimate(data.X, data.y, strategy, random_state=seed, **job)
-    except ValueError as error:
-        remark(f"warning: no held-out estimate: {error}")
-        return None
+def _check_complete(data: Data, name: str, option: str) -> None:
+    gaps = data.X.index[data.X[name].isna()]
+    if len(gaps):
+        place = data.file.source.place(gaps[0]) if data.file else f"row {gaps[0]}"
+        raise ValueError(f"{option} needs a value in every row, but {name!r} has none on {place}")

@@ -1,20 +1,29 @@
-"""What `evosel select` found, for people and for scripts."""
+"""What `evosel select` found, for people to read."""
 
 import math
 import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from evosel.cli.inputs import Data
-from evosel.results.result import Result
+from evosel.cli.answer import Answer
+from evosel.cli.wording import as_options
+from evosel.files.names import shorten
+from evosel.results.result import Front, Result
 from evosel.text import printable
 
 if TYPE_CHECKING:
     from evosel.studies import Estimate
 
 _MOST_LINES = 30
+_MOST_SIZES = 12
+_MOST_REASONS = 10
+_BAR_LENGTH = 24
+_WIDTH = 96
+_LONGEST_NAME = 40
 _STOPS = {
     "generations": "all generations run",
     "max_evaluations": "evaluations used up",
@@ -24,108 +33,221 @@ _STOPS = {
 }
 
 
-def selection(source: str, strategy: str, data: Data, result: Result) -> str:
+def subset(answer: Answer, strategy: str) -> str:
     """The table, what was kept of it, and the search."""
-    (m, n), classes = data.X.shape, _classes(data, result)
-    lines = [f"{printable(source)}: {m:,} rows, {n:,} columns, {len(classes):,} classes"]
-    lines += [f"  {note}" for note in data.notes]
-    lines += ["", f"Kept {result.features.sum():,} of {n:,} columns"]
+    sections = [_table(answer), _columns(answer), _rows(answer), _search(answer.result, strategy)]
+    if front := answer.result.front:
+        sections.append(_size_curve(answer.result, front) if front.by_size else _pareto(front))
+    return _joined(sections)
+
+
+def closing(answer: Answer, written: list[Path]) -> str:
+    """What follows the subset, starting with an empty line; or nothing, if nothing does."""
+    sections = []
+    if answer.reasons is not None:
+        sections.append(_reasons(answer.reasons))
+    if answer.estimate:
+        sections += [_held_out(answer, answer.estimate), _recalls(answer.estimate)]
+    sections.append([f"Wrote {printable(path)}" for path in written])
+    text = _joined(sections)
+    return f"\n{text}" if text else ""
+
+
+def _table(answer: Answer) -> list[str]:
+    job = answer.job
+    rows, columns = job.X.shape
+    task = "regression" if job.is_regression else f"{job.y.nunique():,} classes"
+    title = f"{printable(job.data.source)}: {rows:,} rows, {columns:,} columns, {task}"
+    return [title, *_paragraphs(answer.notes)]
+
+
+def _columns(answer: Answer) -> list[str]:
+    result = answer.result
+    title = f"Kept {result.features.sum():,} of {len(result.features):,} columns"
+    if (cost := answer.job.cost_of(result)) is not None:
+        title += f", at a cost of {cost:,g}"
     names = [printable(name) for name in result.feature_names]
-    if len(names) <= _MOST_LINES:
-        lines += [f"  {name}" for name in names]
-    else:
-        wrapped = textwrap.wrap(", ".join(names), 96, break_on_hyphens=False)
-        lines += _cut([f"  {line}" for line in wrapped], "lines")
-    lines += ["", f"Kept {result.instances.sum():,} of {m:,} rows"]
-    width = min(max(len(printable(entry["class"])) for entry in classes), 40)
-    digits = len(f"{result.instances.sum():,}")
+    if len(names) > _MOST_LINES:
+        names = textwrap.wrap(", ".join(names), _WIDTH, break_on_hyphens=False)
+    return [title, *_cut([f"  {line}" for line in names], "lines")]
+
+
+def _rows(answer: Answer) -> list[str]:
+    kept = answer.result.instances
     counts = [
-        f"  {printable(entry['class']):<{width}}  {entry['kept']:>{digits},} of {entry['total']:,}"
-        for entry in classes
+        [_name(entry["class"]), f"{entry['kept']:,}", f"of {entry['total']:,}"]
+        for entry in answer.classes()
     ]
-    lines += _cut(counts, "classes")
-    if result.front:
-        lines += ["", f"Pareto front, {len(result.front):,} subsets (the first is the one kept)"]
-        table = result.front.table.to_string(index=False, float_format="{:.5g}".format)
-        lines += _cut([f"  {line}" for line in table.splitlines()], "subsets")
-    lines += [
-        "",
-        f"Search: {printable(strategy)}, seed {result.seed}",
-        f"  {result.evaluations:,} subsets scored in {result.seconds:.2f} s "
-        f"({_STOPS.get(result.stopped, result.stopped)})",
-        *(f"  {name} = {value}" for name, value in result.settings.items()),
-    ]
-    if math.isnan(result.search_accuracy):
-        fitness = ", ".join(f"{value:.6g}" for value in np.atleast_1d(result.fitness))
-        lines.append(f"  fitness {fitness} on the rows that steered it, which is optimistic")
-    else:
-        lines.append(
-            f"  {result.search_accuracy:.1%} right on the rows that steered it, which is optimistic"
-        )
-    return "\n".join(lines)
+    title = f"Kept {kept.sum():,} of {len(kept):,} rows"
+    return [title] if kept.all() else [title, *_cut(_aligned(counts, "<><", gap=" "), "classes")]
 
 
-def closing(estimate: "Estimate | None", estimator: Any, written: list[Path]) -> str:
-    """The held-out estimate and the files written; empty if there are neither."""
-    lines = []
-    if estimate:
-        model = "1-NN" if estimator is None else type(estimator).__name__
-        folds = "1 fold" if estimate.folds == 1 else f"{estimate.folds} folds"
-        lines += [
-            "",
-            f"Held-out accuracy of {model} ({estimate.test_rows:,} rows in {folds}, "
-            "searching afresh without them)",
-            f"  with selection     {estimate.accuracy:6.1%}  (standard error "
-            f"{100 * estimate.standard_error:.1f}, balanced {estimate.balanced_accuracy:.1%})",
-            f"  all-data baseline  {estimate.baseline_accuracy:6.1%}  "
-            f"(balanced {estimate.baseline_balanced_accuracy:.1%})",
+def _pareto(front: Front) -> list[str]:
+    table = front.table.to_string(index=False, float_format="{:.5g}".format)
+    title = f"Pareto front, {len(front):,} subsets (the first is the one kept)"
+    return [title, *_cut([f"  {line}" for line in table.splitlines()], "subsets")]
+
+
+def _size_curve(result: Result, front: Front) -> list[str]:
+    table = front.table
+    if len(table) < 2:
+        return []
+    score = "score" if "score" in table else "fitness"
+    # The smallest sizes differ the most, so more of them are shown.
+    spread = np.geomspace(1, len(table), _MOST_SIZES).round().astype(int) - 1
+    shown = table if len(table) <= _MOST_SIZES else table.iloc[sorted({*spread, result.point})]
+    columns = {}
+    for name, title in ("features", "columns"), ("instances", "rows"):
+        if table[name].nunique() > 1:
+            columns[title] = [f"{size:,}" for size in shown[name]]
+    if "cost" in table:
+        columns["cost"] = [f"{cost:,g}" for cost in shown["cost"]]
+    for name, title in (score, front.scoring or score), ("error", "std. error"):
+        if name in table and shown[name].notna().any():
+            columns[title] = [_score(value) for value in shown[name]]
+    above_worst = shown[score] - shown[score].min()
+    lengths = 1 + (_BAR_LENGTH - 1) * (above_worst / above_worst.max()).fillna(1)
+    bars = ["#" * round(length) for length in lengths]
+    columns[""] = [
+        f"{bar} <- kept" if point == result.point else bar
+        for point, bar in zip(shown.index, bars, strict=True)
+    ]
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    title = "The best subset found at each size (search scores, which are optimistic)"
+    return [title, *_aligned(rows, ">" * (len(columns) - 1) + "<")]
+
+
+def _reasons(reasons: pd.DataFrame) -> list[str]:
+    kept = reasons[reasons["kept"]].sort_values("rank")
+    shown = kept.head(_MOST_REASONS)
+    columns = {
+        "column": [_name(name) for name in shown.index],
+        "score lost without it": [_score(loss) for loss in shown["loss"]],
+    }
+    sides = "<>"
+    if shown["frequency"].notna().any():
+        columns["chosen by folds"] = [f"{share:.0%}" for share in shown["frequency"]]
+        sides += ">"
+    if shown["substitute"].notna().any():
+        columns["best substitute (score lost)"] = [
+            "" if pd.isna(name) else f"{_name(name)} ({_score(loss)})"
+            for name, loss in zip(shown["substitute"], shown["substitute_loss"], strict=True)
         ]
-    if written:
-        lines += ["", *(f"Wrote {printable(path)}" for path in written)]
-    return "\n".join(lines)
+        sides += "<"
+    lines = _aligned([list(columns), *zip(*columns.values(), strict=True)], sides)
+    if len(kept) > len(shown):
+        lines.append(f"  ... and {len(kept) - len(shown):,} more columns (--json has all)")
+    return ["Why these columns (search scores, which are optimistic)", *lines]
 
 
-def document(
-    data: Data, result: Result, estimate: "Estimate | None", interrupted: bool, written: list[Path]
-) -> dict[str, Any]:
-    """All of the above in plain types."""
-    points = map(result.pick, range(len(result.front))) if result.front else None
-    try:
-        strategy = result.strategy.to_dict()
-    except ValueError:  # a plugin's preset may hold parts that have no name
-        strategy = None
-    return _subset(data, result) | {
-        "target": data.y.name,
-        "n_features": len(result.features),
-        "n_instances": len(result.instances),
-        "classes": _classes(data, result),
-        "estimate": estimate.to_dict() if estimate else None,
-        "front": None if points is None else [_subset(data, point) for point in points],
-        "seed": result.seed,
-        "evaluations": result.evaluations,
-        "seconds": result.seconds,
-        "stopped": result.stopped,
-        "interrupted": interrupted,
-        "notes": data.notes,
-        "written": written,
-        "strategy": strategy,
-        "versions": result.versions,
-    }
+def _search(result: Result, strategy: str) -> list[str]:
+    stop = _STOPS.get(result.stopped, result.stopped)
+    lines = [
+        f"Search: {printable(strategy)}, seed {result.seed}",
+        f"  {result.evaluations:,} subsets scored in {result.seconds:.2f} s ({stop})",
+    ]
+    for name, value in result.settings.items():
+        lines.append(f"  {name} = {_setting(value, result)}")
+    if not result.scored:
+        return [
+            *lines,
+            "  NOT SCORED: the search was stopped early, so this subset is only a guess",
+        ]
+    if math.isnan(result.search_accuracy):
+        score = "fitness " + ", ".join(f"{value:.6g}" for value in np.atleast_1d(result.fitness))
+    else:
+        score = f"{result.search_accuracy:.1%} right"
+    return [*lines, f"  {score} on the rows that steered it, which is optimistic"]
 
 
-def _subset(data: Data, result: Result) -> dict[str, Any]:
-    return {
-        "features": result.feature_names,
-        "instances": data.X.index[result.instances].tolist(),
-        "settings": result.settings,
-        "fitness": result.fitness,
-        "search_accuracy": result.search_accuracy,
-    }
+def _setting(value: Any, result: Result) -> str:
+    """A setting with a number for each column, such as a weight, is shown for those kept."""
+    if isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
+        return "(--json has it)"
+    if np.shape(value) == result.features.shape:
+        value = ", ".join(f"{number:.3g}" for number in np.asarray(value)[result.features])
+    return shorten(str(value), _WIDTH)
 
 
-def _classes(data: Data, result: Result) -> list[dict[str, Any]]:
-    counts = data.y.to_frame("class").assign(kept=result.instances).groupby("class")["kept"]
-    return counts.agg(kept="sum", total="size").reset_index().to_dict("records")
+def _held_out(answer: Answer, estimate: "Estimate") -> list[str]:
+    estimator = answer.job.estimator
+    model = "nearest neighbours" if estimator is None else type(estimator).__name__
+    folds = "1 fold" if estimate.folds == 1 else f"{estimate.folds} folds"
+    lines = [
+        f"Held-out {estimate.scoring} of {model} ({estimate.test_rows:,} rows in {folds}, "
+        "searching afresh without them)"
+    ]
+    if estimate.scoring != "accuracy" or not estimate.recalls:
+        error = estimate.score_error
+        spread = "" if math.isnan(error) else f"(standard error {error:.2g})"
+        rows = [
+            ["with selection", _score(estimate.score), spread],
+            ["all-data baseline", _score(estimate.baseline_score), ""],
+        ]
+        lines += _aligned(rows, "<><")
+        if estimate.recalls:
+            lines += ["", "Held-out accuracy"]
+    if estimate.recalls:
+        error, balanced = 100 * estimate.standard_error, estimate.balanced_accuracy
+        baseline_balanced = estimate.baseline_balanced_accuracy
+        rows = [
+            [
+                "with selection",
+                f"{estimate.accuracy:.1%}",
+                f"(standard error {error:.1f}, balanced {balanced:.1%})",
+            ],
+            [
+                "all-data baseline",
+                f"{estimate.baseline_accuracy:.1%}",
+                f"(balanced {baseline_balanced:.1%})",
+            ],
+            ["majority class", f"{estimate.majority_share:.1%}", "(always giving that answer)"],
+        ]
+        lines += _aligned(rows, "<><")
+    notes = [note for note in map(as_options, estimate.notes) if note not in answer.notes]
+    return lines + _paragraphs(notes)
+
+
+def _recalls(estimate: "Estimate") -> list[str]:
+    """Each class's recall. If there are too many to show, the worst come first."""
+    classes = list(estimate.recalls)
+    if not classes:
+        return []
+    if len(classes) > _MOST_LINES:
+        classes.sort(key=lambda name: np.nan_to_num(estimate.recalls[name], nan=-1))
+    rows = [["class", "with selection", "baseline"]]
+    for name in classes:
+        recalls = estimate.recalls[name], estimate.baseline_recalls[name]
+        rows.append([_name(name), *("untested" if math.isnan(r) else f"{r:.1%}" for r in recalls)])
+    title = "Held-out recall (the share of each class's rows that were found)"
+    return [title, *_cut(_aligned(rows, "<>>"), "classes")]
+
+
+def _score(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 100 else f"{value:.5g}"
+
+
+def _name(value: object) -> str:
+    return shorten(printable(value), _LONGEST_NAME)
+
+
+def _aligned(rows: Sequence[Sequence[str]], sides: str, gap: str = "  ") -> list[str]:
+    """Indented lines whose cells stand in columns. `sides` has a < or a > for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = (f"{c:{side}{width}}" for c, side, width in zip(row, sides, widths, strict=True))
+        lines.append(f"  {gap.join(cells)}".rstrip())
+    return lines
+
+
+def _paragraphs(notes: Iterable[str]) -> list[str]:
+    wrapper = textwrap.TextWrapper(
+        _WIDTH + 4, "  ", "    ", break_long_words=False, break_on_hyphens=False
+    )
+    return [line for note in notes for line in wrapper.wrap(printable(note))]
 
 
 def _cut(lines: list[str], what: str) -> list[str]:
@@ -133,3 +255,7 @@ def _cut(lines: list[str], what: str) -> list[str]:
         return lines
     rest = f"  ... and {len(lines) - _MOST_LINES:,} more {what} (--json has all)"
     return [*lines[:_MOST_LINES], rest]
+
+
+def _joined(sections: Iterable[list[str]]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)

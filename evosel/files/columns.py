@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Callable, Collection
 from statistics import mode
@@ -19,6 +18,7 @@ from evosel.files.numbers import (
     has_leading_zero,
     is_number_like,
     parse_number,
+    without_zero_fraction,
 )
 from evosel.files.options import ReadOptions
 from evosel.files.source import Source
@@ -168,7 +168,7 @@ class TextColumn:
             if number is None or number.unit or abs(number.value) >= _LARGEST_EXACT_INTEGER:
                 continue
             other = spellings.setdefault(number.value, cell)
-            if _without_zero_fraction(other) != _without_zero_fraction(cell):
+            if without_zero_fraction(other) != without_zero_fraction(cell):
                 self.refuse(
                     cell,
                     f"is the same number as the label {other!r}; spell them alike, "
@@ -252,7 +252,3 @@ def _is_code(cell: str) -> bool:
     if has_leading_zero(cell):
         return True
     return cell.isdecimal() and float(cell) >= _LARGEST_EXACT_INTEGER
-
-
-def _without_zero_fraction(cell: str) -> str:
-    return re.sub(r"[.,]0*$", "", cell).removeprefix("+")

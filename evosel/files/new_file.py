@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,26 +24,10 @@ from evosel.files.names import (
 )
 from evosel.files.options import ReadOptions
 from evosel.files.saved_columns import SavedColumn
-from evosel.files.source import Source, cells_as_text
-from evosel.files.table import FileTable, errors_naming
+from evosel.files.saved_reading import SavedReading
+from evosel.files.source import Source, cells_as_text, errors_naming, errors_noting
+from evosel.files.totals import Totals
 from evosel.files.writers import TextStyle, is_delimited, write_frames, write_text
-
-
-def reading_to_save(table: FileTable, kept: Sequence[str]) -> dict[str, Any]:
-    """What a later file must be read with, so that its cells mean what this table's did.
-
-    How a file is laid out, such as its separator, is not part of that.
-    """
-    options, names = table.options, list(table.positions)
-    text = find_columns(options.text, names, "--text") | set(table.source.categorical)
-    reading = {
-        "missing": list(options.missing),
-        "text": [name for name in kept if table.positions[name] in text],
-        "letter_case": options.letter_case,
-        "number_repeats": options.number_repeats,
-        "headerless_width": len(names) if options.header is False else None,
-    }
-    return {name: value for name, value in reading.items() if value}
 
 
 @dataclass(frozen=True)
@@ -87,22 +70,21 @@ class NewFile:
         self,
         path: Path,
         columns: Sequence[SavedColumn],
-        label: SavedColumn,
-        saved_reading: Mapping[str, Any],
+        label: str,
+        saved: SavedReading,
         options: ReadOptions,
     ) -> None:
-        """`saved_reading` comes from `reading_to_save`. `options.keep` names columns to copy."""
+        """`label` is the label's name. `options.keep` names other columns to copy."""
         self.path, self.columns, self.label = path, columns, label
         self.rows = 0
         self.notes: list[str] = []
-        self._saved_text = saved_reading.get("text", ())
-        self._headerless_width = saved_reading.get("headerless_width")
+        self._saved = saved
         self._options = replace(
             options,
             header=options.header is not False,  # the saved names tell a header from data
-            missing=[*saved_reading.get("missing", ()), *options.missing],
-            letter_case=options.letter_case or saved_reading.get("letter_case"),
-            number_repeats=options.number_repeats or saved_reading.get("number_repeats", False),
+            missing=[*saved.missing, *options.missing],
+            letter_case=options.letter_case or saved.letter_case,
+            number_repeats=options.number_repeats or saved.number_repeats,
         )
 
     def write_columns(self, path: Path) -> None:
@@ -116,17 +98,17 @@ class NewFile:
             style = replace(style, has_header=True)
             write_text((self._as_written(part) for part in parts), path, style)
         else:
-            classes = self.label.name if self.label.kind != "number" else None
+            classes = None if self._saved.label_type == "measurement" else self.label
             write_frames((self._typed(part) for part in parts), path, classes)
 
     def write_predictions(self, predict: Callable[[pd.DataFrame], np.ndarray], path: Path) -> None:
         """Write any columns to copy, and a prediction for every row under the label's name."""
 
         def predicted(part: _Part) -> pd.DataFrame:
-            labels = pd.DataFrame({self.label.name: predict(part.values)})
+            labels = pd.DataFrame({self.label: predict(part.values)})
             names = self._names_to_copy(part.source)
-            if self.label.name in names:
-                raise ValueError(f"--keep names {self.label.name!r}, which the predictions replace")
+            if self.label in names:
+                raise ValueError(f"--keep names {self.label!r}, which the predictions replace")
             copies = part.copies(names) if names else labels[[]]
             if is_delimited(path):
                 labels = escape_formulas(labels)
@@ -138,7 +120,7 @@ class NewFile:
         if is_delimited(path):
             write_text(frames, path, TextStyle.plain(path))
         else:
-            write_frames(frames, path, self.label.name)
+            write_frames(frames, path, self.label)
 
     def _as_written(self, part: _Part) -> pd.DataFrame:
         cells = part.cells(list(part.positions))
@@ -153,31 +135,43 @@ class NewFile:
         if not others:
             return part.values
         copies = part.copies(others)
-        if self.label.name in others and self.label.kind == "number":
+        if self.label in others and self._saved.label_type != "text":
             with errors_naming(self.path):
-                labels = copies[self.label.name]
-                copies[self.label.name], _ = self.label.values(
-                    labels, part.source, self._options, is_declared_text=False
+                numbers, _ = SavedColumn(self.label, "number").values(
+                    copies[self.label], part.source, self._options, is_declared_text=False
                 )
+            dtype = "Int64" if self._saved.label_type == "integer" else "float64"
+            copies[self.label] = pd.array(numbers, dtype=dtype)
         return pd.concat([part.values, copies], axis=1)
 
     def _parts(self, with_label: bool) -> Iterator[_Part]:
         wanted = [column.name for column in self.columns]
         positions: dict[str, int] = {}
-        skipped_rows = 0
+        skipped_rows, totals, unfamiliar = 0, Totals(), list(self.columns)
         with errors_naming(self.path):
             for source in read_parts(self.path, self._options, wanted):
-                positions = positions or self._positions(source, with_label)
-                values = self._values(source, positions)
+                with errors_noting(source.notes):
+                    positions = positions or self._positions(source, with_label)
+                    values = self._values(source, positions)
                 skipped_rows += source.skipped_rows
+                if values.empty:
+                    continue
                 self.rows += len(values)
-                if len(values):
-                    yield _Part(source, values, positions)
+                totals.add(values)
+                unfamiliar = [c for c in unfamiliar if not c.has_familiar_value(values[c.name])]
+                yield _Part(source, values, positions)
             if not self.rows:
                 raise ValueError("it has no data rows")
         if skipped_rows:
             rows = "1 empty row" if skipped_rows == 1 else f"{skipped_rows:,} empty rows"
             self.notes.append(f"Skipped {rows}.")
+        if totals.are_in_last_row():
+            self.notes.append(
+                "The last row holds the columns' totals, and was used like any other."
+            )
+        if unfamiliar:
+            names = listed([column.name for column in unfamiliar])
+            self.notes.append(f"In {names}, every cell is a gap or a value that the subset lacks.")
 
     def _values(self, source: Source, positions: dict[str, int]) -> pd.DataFrame:
         as_text = {positions[column.name] for column in self.columns if column.is_read_as_text}
@@ -186,7 +180,7 @@ class NewFile:
         values, notes = {}, list(source.notes)
         for column in self.columns:
             position = positions[column.name]
-            is_declared_text = position in declared or column.name in self._saved_text
+            is_declared_text = position in declared or column.name in self._saved.text
             array, its_notes = column.values(
                 frame[position], source, self._options, is_declared_text
             )
@@ -215,9 +209,9 @@ class NewFile:
         for name in self._names_to_copy(source):
             if names.index(name) not in positions.values():
                 positions[name] = names.index(name)
-        found = columns_named(self.label.name, names)
+        found = columns_named(self.label, names)
         if with_label and found and found[0] not in positions.values():
-            positions[self.label.name] = found[0]
+            positions[self.label] = found[0]
         return positions
 
     def _names_to_copy(self, source: Source) -> list[str]:
@@ -228,12 +222,12 @@ class NewFile:
         """The columns' names. Those of a file without a header are what training called them."""
         if self._options.header and self._options.number_repeats:
             return unique_names(source.names, number_repeats=True)
-        if self._options.header or self._headerless_width is None:
+        if self._options.header or self._saved.headerless_width is None:
             numbered = numbered_names(len(source.names))
             return [name.strip() or own for name, own in zip(source.names, numbered, strict=True)]
-        names = numbered_names(self._headerless_width)
+        names = numbered_names(self._saved.headerless_width)
         if len(source.names) == len(names) - 1:
-            return [name for name in names if name != self.label.name]
+            return [name for name in names if name != self.label]
         if len(source.names) != len(names):
             raise ValueError(
                 f"it has {len(source.names)} columns; without a header it needs the "
@@ -247,6 +241,6 @@ class NewFile:
         if not found_none:
             return message + near_names(absent[0], names)
         message += f" Its columns are {listed(names)}"
-        if self._headerless_width is not None and self._options.header:
+        if self._saved.headerless_width is not None and self._options.header:
             return f"{message}; if that is a row of data, give --no-header"
         return f"{message}; if the header is further down, give --skip-rows"

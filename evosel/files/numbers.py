@@ -17,6 +17,7 @@ _LEADING_ZERO = re.compile(r"\s*0\d")
 _POINTS_GROUP_THOUSANDS = re.compile(r"^\D*\d{1,3}(\.\d{3})+(,|$)")
 _WITH_COMMA, _WITH_POINT = r"[\d.]*,\d+", r"\d*\.\d+"
 _NOT_A_THOUSAND = r"(?![1-9]\d{0,2}[.,]\d{3}(?![\d.,]))"
+_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0*)?")
 _CURRENCY = "$€£¥₹"
 # A word after a space, or a common unit without one: "1st" and "2b" are not numbers.
 _UNIT = r"\ [^\W\d]{1,8}|\ ?°[CF]?|[kmc]?[gm]|m[ls]|min|lbs?"
@@ -79,6 +80,12 @@ def parse_number(cell: str, decimal: str, settled: bool) -> Number | None:
 def has_leading_zero(cell: str) -> bool:
     """Whether this is written like the code 007."""
     return bool(_LEADING_ZERO.match(cell))
+
+
+def without_zero_fraction(cell: str) -> str:
+    """For example, "+3.0" becomes "3". Any other spelling stays, such as "1.10" or "007"."""
+    whole = _WHOLE_NUMBER.fullmatch(cell)
+    return whole[1] if whole else cell
 
 
 def is_number_like(cell: str) -> bool:

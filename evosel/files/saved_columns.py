@@ -13,7 +13,7 @@ from evosel.files.columns import TextColumn, parsed_numbers, tidy
 from evosel.files.dates import is_date_like
 from evosel.files.formulas import escape_formula
 from evosel.files.names import shorten
-from evosel.files.numbers import GAPS, GAPS_AMONG_NUMBERS, Number, is_number_like, parse_number
+from evosel.files.numbers import GAPS, GAPS_AMONG_NUMBERS, is_number_like, without_zero_fraction
 from evosel.files.options import ReadOptions
 from evosel.files.source import Source, cells_as_text
 
@@ -45,6 +45,10 @@ class SavedColumn:
     @property
     def is_read_as_text(self) -> bool:
         return self.kind in ("text", "boolean")
+
+    def has_familiar_value(self, values: pd.Series) -> bool:
+        """Whether any of these is a number, a date or one of the known levels."""
+        return bool((values.isin(self.levels) if self.levels else values.notna()).any())
 
     def values(
         self, parsed: pd.Series, source: Source, options: ReadOptions, is_declared_text: bool
@@ -86,7 +90,7 @@ class _NewColumn(TextColumn):
     def durations(self) -> np.ndarray:
         """Seconds, or durations as pandas writes them."""
         self.drop(GAPS | GAPS_AMONG_NUMBERS)
-        if self.is_mostly(lambda cell: self._number(cell) is not None):
+        if self.is_mostly(lambda cell: is_number_like(cell) and not cell[-1].isalpha()):
             return _durations(self.numbers())
         durations = pd.to_timedelta(self.cells, errors="coerce")
         if durations.isna().any():
@@ -116,23 +120,16 @@ class _NewColumn(TextColumn):
         ignores_case = is_boolean or self.options.letter_case == "ignore"
         by_folded_case = {name.casefold(): known[name] for name in names if ignores_case}
         # pandas writes the category 3 as 3.0 once its column has a gap.
-        by_number = {self._number(name): known[name] for name in names if self._number(name)}
+        by_whole_number = {without_zero_fraction(name): known[name] for name in names}
 
         def level_of(cell: str) -> Any:
             if cell in known:
                 return known[cell]
             if cell.casefold() in by_folded_case:
                 return by_folded_case[cell.casefold()]
-            if not cell.isdecimal():  # 7 is not the code 007
-                return by_number.get(self._number(cell), cell)
-            return cell
+            return by_whole_number.get(without_zero_fraction(cell), cell)
 
         values = pd.Series([level_of(cell) for cell in self.cells], dtype=object).to_numpy()
-        if levels and self.cells and not set(values) & set(levels):
-            self.notes.append(
-                f"In {self.name!r}, some rows have only values that training did not have, "
-                f"such as {shorten(self.cells[0])!r} where it had {shorten(names[0])!r}."
-            )
         return self.for_each_row(values, gap=np.nan)
 
     def _check_still_text(self, known: list[str]) -> None:
@@ -143,9 +140,6 @@ class _NewColumn(TextColumn):
                     f"is a {kind}, but the column held text when the subset was chosen; "
                     f"give --text {self.name!r} if these are its categories",
                 )
-
-    def _number(self, cell: str) -> Number | None:
-        return parse_number(cell, self.source.decimal, settled=True)
 
     def _refuse_stray(self, cell: str, kind: str) -> NoReturn:
         self.refuse(

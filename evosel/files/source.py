@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -103,6 +104,26 @@ def keeps_empty_rows(names: Sequence[str], wanted: Sequence[str] | None) -> bool
     a row with a gap in each, and skipping it would put every later prediction on the wrong row.
     """
     return wanted is not None and len(names) <= len(wanted)
+
+
+@contextmanager
+def errors_naming(path: Path) -> Iterator[None]:
+    """Put the file's name before what is wrong with it, on one line."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {' '.join(str(error).splitlines())}") from None
+
+
+@contextmanager
+def errors_noting(notes: Sequence[str]) -> Iterator[None]:
+    """Add what was assumed in opening a file, such as its sheet, to what is wrong with it."""
+    try:
+        yield
+    except ValueError as error:
+        if not notes:
+            raise
+        raise ValueError(f"{str(error).rstrip('.')}. {' '.join(notes)}") from None
 
 
 def check_fits(cells: float, text_bytes: float = 0) -> None:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,12 +18,10 @@ from evosel.files.formats.delimited import Delimited
 from evosel.files.names import find_column, find_columns, listed, unique_names
 from evosel.files.numbers import is_number_like
 from evosel.files.options import ReadOptions
-from evosel.files.source import Source
+from evosel.files.source import Source, errors_naming, errors_noting
+from evosel.files.totals import Totals
 
 _NAMES_JUDGED = 50
-_FEWEST_ROWS_WITH_TOTALS = 6
-# A total must be this many times the largest of the values above it.
-_TOTAL_STANDS_OUT = 3
 
 
 @dataclass(frozen=True)
@@ -69,20 +65,16 @@ def read_table(
         return _read(file, None if target is None else str(target), settings)
 
 
-@contextmanager
-def errors_naming(path: Path) -> Iterator[None]:
-    """Put the file's name before what is wrong with it, on one line."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {' '.join(str(error).splitlines())}") from None
-
-
 def _read(path: Path, target: str | None, options: ReadOptions) -> FileTable:
     sources = list(read_parts(path, options))
     if not sources:
         raise ValueError("it has no data rows")
     [source] = sources
+    with errors_noting(source.notes):
+        return _table_of(source, path, target, options)
+
+
+def _table_of(source: Source, path: Path, target: str | None, options: ReadOptions) -> FileTable:
     roles, notes = _roles(source, target, options)
     frame = source.read(sorted([*roles.features, roles.label]), {*roles.text, roles.label})
     if frame.empty:
@@ -90,7 +82,9 @@ def _read(path: Path, target: str | None, options: ReadOptions) -> FileTable:
 
     y, label_notes = _labels(frame, roles, source, options)
     X, feature_notes = read_features(frame, y.index, roles, source, options)
-    if _ends_in_totals(X):
+    totals = Totals()
+    totals.add(X)
+    if totals.are_in_last_row():
         notes.append(f"Left out {source.place(X.index[-1])}, which holds the columns' totals.")
         frame = frame.iloc[: X.index[-1]]
         y, label_notes = _labels(frame, roles, source, options)
@@ -171,20 +165,3 @@ def _names_are_data(X: pd.DataFrame, y: pd.Series) -> bool:
 
     judged = X.iloc[:, :_NAMES_JUDGED]
     return 2 * sum(fits(name, values) for name, values in judged.items()) >= judged.shape[1]
-
-
-def _ends_in_totals(X: pd.DataFrame) -> bool:
-    """Whether, in most columns of numbers, the last row is the sum of the others."""
-    numbers = X.select_dtypes("number").to_numpy()
-    if len(numbers) < _FEWEST_ROWS_WITH_TOTALS:
-        return False
-    totals, rest = numbers[-1], numbers[:-1]
-
-    # A sparse or centred column can add up to its last value by chance; a total stands out.
-    def stands_out(others: np.ndarray) -> np.ndarray:
-        return np.abs(totals) > _TOTAL_STANDS_OUT * np.abs(np.nan_to_num(others)).max(axis=0)
-
-    if not stands_out(rest[:1000]).any():  # spares a long table the sums
-        return False
-    is_total = np.isclose(np.nansum(rest, axis=0), totals, rtol=1e-4, atol=0)
-    return 2 * is_total.sum() > np.isfinite(totals).sum() and stands_out(rest)[is_total].any()

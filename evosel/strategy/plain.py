@@ -69,7 +69,7 @@ def to_plain(value: Any) -> Any:
         return {key: to_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_plain(item) for item in value]
-    if type(value).__module__.startswith("sklearn.") and _models().get(type(value).__name__):
+    if type(value).__module__.startswith("sklearn.") and known_models().get(type(value).__name__):
         defaults = signature_of(type(value))
         changed = {
             name: item
@@ -92,8 +92,8 @@ def from_plain(value: Any) -> Any:
     if not is_model:
         return items
     name = items.pop("model")
-    if (model := _models().get(name)) is None:
-        raise ValueError(f"scikit-learn has no model {name!r}.{suggest(name, _models())}")
+    if (model := known_models().get(name)) is None:
+        raise ValueError(f"scikit-learn has no model {name!r}.{suggest(name, known_models())}")
     known = signature_of(model)
     for key, item in items.items():
         if key not in known:
@@ -151,7 +151,8 @@ def _is_json(path: str | os.PathLike[str]) -> bool:
 
 
 @cache
-def _models() -> dict[str, Any]:
+def known_models() -> dict[str, Any]:
+    """The scikit-learn estimators and splitters that a file may name."""
     from sklearn import model_selection
     from sklearn.utils import all_estimators
 

@@ -79,3 +79,8 @@ def test_codes_stored_as_text_stay_text(read):
     table = read(workbook(data=[["zip", "y"], ["02139", 1], [10001, 2]]), name="a.xlsx")
     assert table.X["zip"].tolist() == ["02139", "10001"]
     assert table.y.tolist() == [1, 2]
+
+
+def test_an_error_says_that_there_are_other_sheets(read):
+    with pytest.raises(ValueError, match="first sheet, 'cover', and not 'data'"):
+        read(workbook(cover=[["Survey"], ["2024"]], data=[HEADER, *ROWS]), name="a.xlsx")

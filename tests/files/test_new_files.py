@@ -8,8 +8,9 @@ from files.samples import ARFF, CLEAN, COMMAS, HEADER, ROWS, X, as_text, dated
 
 from evosel.files import ReadOptions, read_table, text, write_frames
 from evosel.files.formats import arff, excel, libsvm, parquet
-from evosel.files.new_file import NewFile, reading_to_save
+from evosel.files.new_file import NewFile
 from evosel.files.saved_columns import SavedColumn
+from evosel.files.saved_reading import SavedReading
 
 KINDS = {"größe": "number", "city": "text", "seen": "date"}
 
@@ -20,8 +21,9 @@ def new_file(tmp_path):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode(options.get("encoding", "utf-8")))
         columns = [SavedColumn(column, kind, levels) for column, kind in kinds.items()]
-        label = SavedColumn("class", "text")
-        return NewFile(tmp_path / name, columns, label, saved or {}, ReadOptions(**options))
+        return NewFile(
+            tmp_path / name, columns, "class", saved or SavedReading(), ReadOptions(**options)
+        )
 
     return new_file
 
@@ -167,7 +169,7 @@ def test_a_missing_or_changed_column_is_named_and_nothing_is_written(new_file, c
 def test_what_cells_meant_in_training_is_remembered(read, new_file):
     options = {"missing": "-999", "text": "zip", "letter_case": "ignore"}
     table = read("n,zip,class\n1.5,007,a\n-999,AB,b\n", **options)
-    saved = reading_to_save(table, ["n", "zip"])
+    saved = SavedReading.from_dict(SavedReading.of(table, ["n", "zip"]).to_dict())
     kinds = {"n": "number", "zip": "text"}
     values = values_of(new_file("n,zip\n-999.0,012\n2,ab\n", kinds, levels=["AB"], saved=saved))
     assert values.fillna({"n": 0}).to_numpy().tolist() == [[0, "012"], [2, "AB"]]
@@ -180,8 +182,8 @@ def test_a_file_without_a_header_may_lack_a_label_that_came_first(read, tmp_path
     file = NewFile(
         tmp_path / "new.csv",
         [SavedColumn("column2", "number")],
-        SavedColumn("column1", "text"),
-        reading_to_save(table, ["column2"]),
+        "column1",
+        SavedReading.of(table, ["column2"]),
         ReadOptions(header=False),
     )
     assert values_of(file)["column2"].tolist() == [1.5]
@@ -191,3 +193,12 @@ def test_copied_cells_stay_as_written_and_predictions_never_run_as_formulas(new_
     file = new_file("id,a\n=007,1\n", {"a": "number"}, keep="id")
     file.write_predictions(lambda values: np.array(["=x"]), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "id,class\n=007,'=x\n"
+
+
+def test_totals_and_a_column_with_nothing_familiar_are_pointed_out(new_file, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 20)
+    file = new_file("a,b\n" + "2,X\n" * 9 + "18,\n", {"a": "number"})
+    assert len(parts_of(file)) > 1
+    assert file.notes == ["The last row holds the columns' totals, and was used like any other."]
+    values_of(file := new_file(None, {"b": "text"}, levels=["x"]))
+    assert file.notes == ["In 'b', every cell is a gap or a value that the subset lacks."]

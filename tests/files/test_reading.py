@@ -113,6 +113,7 @@ def test_doubt_is_an_error_and_its_option_settles_it(read, form):
         ("a,b\n1,\n2,?\n", {}, "'b' holds no labels"),
         ("a,b,c\n1,2,x\n3,y\n", {}, "line 3 has 2 cells"),
         ("a,b,c\n1,2,x\n3,4,5,y\n", {}, "line 3 has 4 cells"),
+        ("a,b,c\n1,2,\n3,y\n3,4,5,y\n", {}, "line 3 has 2 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n', {}, "quote on line 3"),
         ("a,b\n1,1.1\n2,1.10\n", {}, "same number.*--text 'b'"),
         ("a,b\n5 kg,x\n7 g,y\n8 kg,y\n", {}, "line 3.*'7 g'"),

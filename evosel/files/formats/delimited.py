@@ -66,13 +66,7 @@ class Delimited(Source):
         ]
         if respelt:
             frame[respelt] = self._parse(respelt, respelt, find_gaps=False)
-        # If every last cell is filled and the separators add up, no row is short, long or empty.
-        is_regular = (
-            _count(self.data, self.separator) == len(frame) * last
-            and not frame[last].isna().any()
-            and not frame[last].eq("").any()
-        )
-        if not is_regular:
+        if not self._is_surely_regular(frame):
             frame = frame.take(self._checked_rows()).reset_index(drop=True)
         return frame[list(columns)]
 
@@ -124,6 +118,21 @@ class Delimited(Source):
                 skip_blank_lines=False,
                 low_memory=len(self.names) < _WIDE,
             )
+
+    def _is_surely_regular(self, frame: pd.DataFrame) -> bool:
+        """A quick test that no record is short, long or empty, given some of the parsed columns."""
+        last = len(self.names) - 1
+        if _count(self.data, self.separator) != len(frame) * last:
+            return False
+        lacks_last = (frame[last].isna() | frame[last].eq("")).to_numpy()
+        if not lacks_last.any():  # no record is short, so the separators leave none long
+            return True
+        doubtful = frame[lacks_last]
+        if b'"' in self.data or (doubtful.isna() | doubtful.eq("")).all(axis="columns").any():
+            return False
+        lines = self.data.splitlines()  # without quotes, each is a record
+        separator = self.separator.encode()
+        return all(lines[row].count(separator) == last for row in np.flatnonzero(lacks_last))
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(lines_of([self.data]), delimiter=self.separator, skipinitialspace=True)

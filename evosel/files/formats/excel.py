@@ -21,6 +21,7 @@ from evosel.files.source import (
     TypedSource,
     cells_as_text,
     check_fits,
+    errors_noting,
     keeps_empty_rows,
     require_extra,
 )
@@ -51,9 +52,10 @@ def read_parts(
                 workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = {sheet.title: sheet for sheet in workbook.worksheets}
             title, notes = _choose_sheet(sheets, options.sheet)
-            for part in _read_sheet(sheets[title], options, wanted):
-                part.notes = notes
-                yield part
+            with errors_noting(notes):
+                for part in _read_sheet(sheets[title], options, wanted):
+                    part.notes = notes
+                    yield part
     except _DAMAGE as error:
         raise ValueError(f"it cannot be read as an Excel workbook: {error}") from None
 
