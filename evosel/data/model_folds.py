@@ -43,7 +43,10 @@ def search_folds(problem: Problem, cv: Any = None, scoring: Any = None) -> list[
         train_on_every_class=True,
     )
     if not folds:
-        raise ValueError("the table has too few rows or groups to hold any out and test the model")
+        raise ValueError(
+            "the table has too few rows or groups to hold any out and test the model "
+            f"(n_samples = {problem.n_instances})"
+        )
     if labels is not None and needs_two_classes(scoring):
         folds = [fold for fold in folds if np.ptp(labels[fold.test]) > 0]
         if not folds:

@@ -24,6 +24,7 @@ from evosel.contract import Run
 from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS
 from evosel.data.table import as_table, column_names, match_columns
 from evosel.estimators.callbacks import CallbackSupportMixin, FitReport, with_callbacks
+from evosel.estimators.training import FOR_SCORER
 from evosel.parameters import split_changes
 from evosel.results.result import Result
 from evosel.search import select
@@ -184,7 +185,8 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
     def _route(self, metadata: Params) -> tuple[Params, Mapping[str, Any]]:
         """`select`'s `fit_params`, and what each hook of the callbacks gets."""
         if not (metadata and get_config()["enable_metadata_routing"]):
-            given = {name: value for name, value in metadata.items() if value is not None}
+            # None means "not given", except where it tells the scorer to do without.
+            given = {k: v for k, v in metadata.items() if v is not None or k.startswith(FOR_SCORER)}
             weights = {name: given[name] for name in given.keys() & {"sample_weight"}}
             return given, {"on_fit_task_begin": weights, "on_fit_task_end": weights}
         routed = process_routing(self, "fit", **metadata)
@@ -192,7 +194,7 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
         if "scoring" in routed:
             # The scorer's own request decides, and not the rule that training weights also score.
             for_scorer = {"sample_weight": None, **routed["scoring"]["score"]}
-            fit_params |= {f"scoring__{name}": value for name, value in for_scorer.items()}
+            fit_params |= {FOR_SCORER + name: value for name, value in for_scorer.items()}
         return fit_params, routed.get("callback", {})
 
     def _new_rows(self, X: Any) -> Any:

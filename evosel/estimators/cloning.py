@@ -14,6 +14,11 @@ def steps_of(model: Any) -> list[Any]:
     return [step for _, part in model.steps for step in steps_of(part)]
 
 
+def parts_of(model: Any) -> list[Any]:
+    """The model, and the value of every setting in it. That includes the models that it holds."""
+    return [model, *model.get_params().values()]
+
+
 def library_of(model: Any) -> set[str]:
     """The packages that define the model's class and its bases, such as "xgboost"."""
     return {base.__module__.partition(".")[0] for base in type(model).__mro__}

@@ -13,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from evosel.data.table import as_table, column_names, match_columns
 from evosel.estimators.column_types import as_numbers, column_types
+from evosel.memory import check_memory
 
 _MOST_ONE_HOT_VALUES = 100
+_COPIES = 2  # the coded columns, and the frame that joins them
 _OTHER = "(missing or other)"
 
 
@@ -61,6 +63,11 @@ class ColumnCoder(TransformerMixin, BaseEstimator):
         """The coded table."""
         check_is_fitted(self)
         X = match_columns(as_table(X), self.columns_, "X")
+        check_memory(
+            _COPIES * 8 * X.shape[0] * len(self.sources_),
+            f"coding this table as {len(self.sources_):,} columns of numbers",
+            "drop the text columns that have the most values, or use a model that reads text",
+        )
         coded = [
             values
             for coding, column in zip(self.codings_, _columns(X), strict=True)

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from evosel.data.frames import was_foreign
 from evosel.data.table import as_table, take
-from evosel.estimators.cloning import library_of, steps_of
+from evosel.estimators.cloning import library_of, parts_of
 from evosel.estimators.coding import ColumnCoder
 from evosel.estimators.column_types import column_types
 from evosel.estimators.training import Trainer
@@ -55,11 +55,8 @@ def choose_coder(
         for declared in (settings.categorical, settings.free_text)
     )
     coders = _coders_to_try(kept, categorical, free_text, has_gaps)
-    if (
-        was_foreign(X)
-        and not _has_only_numbers(kept)
-        and "lightgbm" in library_of(steps_of(model)[0])
-    ):
+    has_lightgbm = any("lightgbm" in library_of(part) for part in parts_of(model))
+    if has_lightgbm and was_foreign(X) and not _has_only_numbers(kept):
         # Text in a polars frame makes LightGBM abort the process. This coder gives it pandas.
         coders[0] = ColumnCoder(untouched=list(range(len(positions))))
     rows = _trial_rows(y, classes, gaps)

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from evosel.data.frames import as_given
+from evosel.data.frames import as_given, was_foreign
 from evosel.data.table import as_table, column_names, match_columns, take, take_parameters
 from evosel.estimators.cloning import library_of, steps_of, unfitted_copy
 from evosel.estimators.coding import ColumnCoder
@@ -18,7 +18,7 @@ from evosel.estimators.column_settings import ColumnMap, is_about_columns
 from evosel.estimators.model_cut import ModelCut, NoColumnLeft
 from evosel.estimators.validation_sets import VALIDATION_PARAMETERS, change_validation_sets
 
-_FOR_SCORER = "scoring__"
+FOR_SCORER = "scoring__"
 
 
 def split_fit_params(fit_params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -26,8 +26,8 @@ def split_fit_params(fit_params: Mapping[str, Any]) -> tuple[dict[str, Any], dic
     for_model: dict[str, Any] = {}
     for_scorer: dict[str, Any] = {}
     for name, value in fit_params.items():
-        side = for_scorer if name.startswith(_FOR_SCORER) else for_model
-        side[name.removeprefix(_FOR_SCORER)] = value
+        side = for_scorer if name.startswith(FOR_SCORER) else for_model
+        side[name.removeprefix(FOR_SCORER)] = value
     return for_model, for_scorer
 
 
@@ -128,7 +128,7 @@ class Trainer:
             # XGBoost takes no other classes than 0, 1, 2 and so on, with none left out.
             as_codes = self._needs_codes and known.tolist() != list(range(len(known)))
             y = _positions(known, y) if as_codes else y
-        cut_validation_set = partial(_cut_validation_set, columns, known, as_codes)
+        cut_validation_set = partial(self._cut_validation_set, columns, known, as_codes)
         parameters = change_validation_sets(parameters, cut_validation_set)
         model.fit(self.cut(self.table, rows, columns), y, **parameters)
 
@@ -140,7 +140,10 @@ class Trainer:
     def cut(self, table: Any, rows: np.ndarray | None, columns: np.ndarray) -> Any:
         """Those rows and columns of `table`, or of what `prepare` gave, for the model."""
         kept = take(take(table, columns=columns), rows)
-        return as_given(kept) if self.order is None else np.asarray(kept, order=self.order)
+        if self.order is not None:
+            return np.asarray(kept, order=self.order)
+        # The model always gets the kind of frame that it trains on.
+        return as_given(kept) if was_foreign(self.table) else kept
 
     def _model_for(self, columns: np.ndarray) -> tuple[Any, dict[str, Any]]:
         """A new copy of the model and of its fit parameters, for those columns of `table`."""
@@ -162,6 +165,19 @@ class Trainer:
         X = match_columns(as_table(X, "the validation set"), self._columns, "the validation set")
         return self.prepare(X), y, None
 
+    def _cut_validation_set(
+        self, columns: np.ndarray, known: np.ndarray | None, as_codes: bool, X: Any, y: Any
+    ) -> tuple[Any, Any, np.ndarray | None]:
+        """Keep those columns, and drop the rows of a class that the model will not know."""
+        rows = None
+        if known is not None:
+            codes = _positions(known, y)
+            y = codes if as_codes else y
+            if (codes < 0).any():
+                rows = np.flatnonzero(codes >= 0)
+                y = take(y, rows)
+        return self.cut(X, rows, columns), y, rows
+
 
 def _may_be_by_row(full_name: str, value: Any) -> bool:
     """Other fit parameters must stay whole, even if they happen to be as long as the table."""
@@ -172,20 +188,6 @@ def _may_be_by_row(full_name: str, value: Any) -> bool:
 def _positions(classes: np.ndarray, y: Any) -> np.ndarray:
     """Each label's position among the classes; -1 if it is not there."""
     return pd.Index(classes).get_indexer(np.ravel(y))
-
-
-def _cut_validation_set(
-    columns: np.ndarray, known: np.ndarray | None, as_codes: bool, X: Any, y: Any
-) -> tuple[Any, Any, np.ndarray | None]:
-    """Keep those columns, and drop the rows of a class that the model will not know."""
-    X, rows = as_given(take(X, columns=columns)), None
-    if known is not None:
-        codes = _positions(known, y)
-        y = codes if as_codes else y
-        if (codes < 0).any():
-            rows = np.flatnonzero(codes >= 0)
-            X, y = take(X, rows), take(y, rows)
-    return X, y, rows
 
 
 class _WithAllClasses(ClassifierMixin, BaseEstimator):

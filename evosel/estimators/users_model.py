@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from evosel.data.frames import as_given
-from evosel.estimators.cloning import seeded_clone
+from evosel.data.frames import as_given, was_foreign
+from evosel.estimators.cloning import parts_of, seeded_clone
 from evosel.estimators.reading import choose_coder
 from evosel.estimators.training import Trainer, split_fit_params
 
@@ -48,6 +48,7 @@ class UsersModel:
             raise
         self.model, self.coder, self._predictor = trained.model, trainer.coder, trained.predictor
         self._fills = _usual_values(trainer.table)
+        self._takes_foreign_frames = was_foreign(trainer.table)
         self._has_one_target = np.ndim(y) == 1
 
     def predict(self, X: Any) -> np.ndarray:
@@ -67,17 +68,20 @@ class UsersModel:
     def _call(self, method: str, X: Any) -> Any:
         X = X if self.coder is None else self.coder.transform(X)
         try:
-            return getattr(self._predictor, method)(as_given(X))
+            return self._ask(method, X)
         except Exception:
             if sparse.issparse(X) or not np.asarray(pd.isna(X)).any():
                 raise
         # The training rows had no such gaps, so only now does it show that the model refuses them.
-        return getattr(self._predictor, method)(_filled(X, self._fills))
+        return self._ask(method, _filled(X, self._fills))
+
+    def _ask(self, method: str, X: Any) -> Any:
+        return getattr(self._predictor, method)(as_given(X) if self._takes_foreign_frames else X)
 
 
 def _check_enough_neighbors(model: Any, n_rows: int) -> None:
     """scikit-learn would fit on too few rows, and fail only when it predicts."""
-    for part in model, *model.get_params().values():
+    for part in parts_of(model):
         is_neighbors = isinstance(part, KNeighborsClassifier | KNeighborsRegressor)
         if is_neighbors and (part.n_neighbors or 0) > n_rows:
             raise ValueError(
@@ -100,7 +104,7 @@ def _usual_values(X: Any) -> list[Any]:
 
 
 def _filled(X: Any, fills: list[Any]) -> Any:
-    table = pd.DataFrame(X).copy(deep=False)
+    table = (X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)).copy()
     for position in np.flatnonzero(table.isna().any()).tolist():
         column, fill = table.iloc[:, position], fills[position]
         column = column.astype(float if isinstance(fill, float) else object)

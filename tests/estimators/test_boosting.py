@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
@@ -186,6 +187,16 @@ def test_lightgbm_keeps_its_categories_and_gaps_when_text_is_coded():
     by_hand = pd.get_dummies(mixed[KEPT], columns=["d"])
     expected = lightgbm(min_data_per_group=5).fit(by_hand, y).predict_proba(by_hand)
     np.testing.assert_array_equal(subset.predict_proba(mixed), expected)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame.copy, pl.from_pandas])
+def test_lightgbm_never_gets_the_polars_text_that_would_abort_it(form):
+    mixed = X.assign(code=pd.Categorical(CITIES[X.code]))
+    model, watched = make_pipeline("passthrough", lightgbm()), pl.from_pandas(mixed)
+    fit_params = {"lgbmclassifier__eval_X": watched, "lgbmclassifier__eval_y": y}
+    subset = SubsetModel(form(mixed), y, FEATURES, estimator=model, fit_params=fit_params)
+    expected = lightgbm().fit(mixed[KEPT], y).predict_proba(mixed[KEPT])
+    np.testing.assert_array_equal(subset.predict_proba(watched), expected)
 
 
 def test_xgboost_takes_any_labels_and_a_class_with_no_kept_row():

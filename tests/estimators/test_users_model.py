@@ -71,6 +71,20 @@ def test_the_column_that_decides_most_of_the_weight_wins():
     assert selector.result_.feature_names == ["a"]
 
 
+def test_weights_may_be_kept_from_the_score():
+    job = {"scoring": "accuracy", "cv": FOLDS}
+    selector = FeatureSelector("exhaustive", estimator=GaussianNB(), max_features=1, **job)
+    kept = selector.fit_transform(X, y, sample_weight=WEIGHTS, scoring__sample_weight=None)
+    expected = cross_val_score(GaussianNB(), kept, y, params={"sample_weight": WEIGHTS}, **job)
+    assert selector.result_.fitness == pytest.approx(expected.mean(), abs=1e-12)
+
+
+def test_the_default_score_is_defined_when_a_fold_weighs_only_one_class():
+    weights = np.where((np.arange(120) < 40) & (y == 1), 0.0, 1.0)
+    models = fold_models(GaussianNB(), fit_params={"sample_weight": weights})
+    assert np.isfinite(scores(models, keeping(X, "b"))).all()
+
+
 def test_a_scorer_that_takes_no_weights_says_so():
     with pytest.warns(UserWarning, match="do not score it"):
         fold_models(GaussianNB(), scoring=lambda *_: 1.0, fit_params={"sample_weight": WEIGHTS})
@@ -286,7 +300,8 @@ def test_no_model_trains_on_an_identifier_that_a_search_of_the_rows_keeps():
     table = X.assign(row_id=np.arange(120))
     models = fold_models(GaussianNB(), table, prevent_leaks=True, only="rows")
     assert models.fit(0).sources.tolist() == models.numbers(0)[2].tolist() == [0, 1, 2, 3, 4]
-    result = evosel.select(table, y, only="rows", random_state=0)
+    with pytest.warns(evosel.LeakWarning):
+        result = evosel.select(table, y, only="rows", random_state=0)
     assert result.features.all()
     assert SubsetModel.of(result, table, y).feature_names == list(X.columns)
 

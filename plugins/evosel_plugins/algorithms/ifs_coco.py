@@ -77,7 +77,8 @@ class ThreeVoters(Fitness):
     def model(self, result: Any, X: Any, y: Any) -> SubsetModel:
         rule = {"scaling": result.strategy.scaling, "metric": result.strategy.metric}
         masks = result.settings.get("voters", [(result.features, result.instances)] * 3)
-        voters = [SubsetModel(X, y, features, instances, **rule) for features, instances in masks]
+        usable = ~np.isin(np.arange(len(result.features)), result.identifiers)
+        voters = [SubsetModel(X, y, columns & usable, rows, **rule) for columns, rows in masks]
         # The tie-breaker's vote counts a little more, so it decides when all three disagree.
         tie_breaker = result.settings.get("tie_breaker", _JOINT)
         return SubsetModel.voting(voters, [1.01 if i == tie_breaker else 1 for i in range(3)])

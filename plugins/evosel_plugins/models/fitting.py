@@ -16,6 +16,7 @@ from sklearn.utils import get_tags
 
 from evosel import Problem, take_parameters
 from evosel.data import (
+    Fold,
     default_scoring,
     needs_two_classes,
     search_folds,
@@ -76,9 +77,9 @@ class FoldModels:
         self.has_probabilities = hasattr(self.model, "predict_proba")
         self.has_decision = hasattr(self.model, "decision_function")
         self.folds = search_folds(problem, problem.cv if cv is None else cv, scoring)
-        self.scoring = self._default_scoring() if scoring is None else scoring
         self.fit_params, for_scorer = split_fit_params(problem.fit_params)
         self.weights = _sample_weight(self.fit_params, problem)
+        self.scoring = self._default_scoring() if scoring is None else scoring
         has_classes, is_validated = problem.labels is not None, problem.validation is not None
         weights = None if is_validated else self.weights
         self._score = Score(self.model, self.scoring, for_scorer, weights, has_classes)
@@ -233,7 +234,10 @@ class FoldModels:
     def _default_scoring(self) -> str:
         problem = self._problem
         if problem.validation is None:
-            return default_scoring(self.model, problem.y, self.folds)
+            folds = self.folds
+            if self.weights is not None:  # a row of no weight does not test its class
+                folds = [Fold(train, test[self.weights[test] > 0]) for train, test in folds]
+            return default_scoring(self.model, problem.y, [f for f in folds if len(f.test)])
         scoring = default_scoring(self.model, problem.y)
         if needs_two_classes(scoring) and set(problem.validation[1]) != set(problem.classes):
             return "accuracy"
