@@ -15,8 +15,7 @@ from evosel_plugins.models.racing import Race
 from evosel_plugins.models.scores import FoldScores, side_by_side
 
 _MOST_REMEMBERED_BYTES = 2**24
-# A fast scorer that is further than this from the model, relatively, is not trusted for the front.
-_ROUNDING = 1e-3
+_LAST_DIGITS, _ROUNDING = 1e-10, 1e-3  # how far a fast scorer may be from the model
 
 
 @dataclass
@@ -152,11 +151,19 @@ class WrapperScorer(Scorer):
         return dataclasses.replace(result, front=front).pick(point)
 
     def _check_against_model(self, subsets: Subsets, by_fold: np.ndarray, point: int) -> None:
-        """Put the model's own scores in `by_fold`: for one point, or for all if they differ."""
-        own = self._by_the_model(subsets[[point]])[0]
+        """Hold a fast scorer to the model itself, and mend `by_fold` where they differ.
+
+        The winner is fitted on one fold. If that differs at all, it is fitted on every fold, and if
+        that differs by more than rounding can explain, so is every point.
+        """
+        winner = subsets[[point]]
+        first = self.scores.models.score(0, *self._masks(winner))[0]
+        if np.isclose(first, by_fold[point, 0], _LAST_DIGITS, 0):
+            return
+        own = self._by_the_model(winner)[0]
         if np.isnan(own).any():
-            raise self.diagnose(subsets[[point]])
-        if not np.allclose(own.mean(), by_fold[point].mean(), _ROUNDING, _ROUNDING):
+            raise self.diagnose(winner)
+        if not np.isclose(own.mean(), by_fold[point].mean(), _ROUNDING, _ROUNDING):
             by_fold[:] = self._by_the_model(subsets)
         by_fold[point] = own
 

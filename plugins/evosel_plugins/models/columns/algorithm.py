@@ -10,11 +10,12 @@ from evosel_plugins.models.columns.breeding import Elite
 from evosel_plugins.models.columns.family import Family
 from evosel_plugins.models.columns.pilot import Pilot, Ranked
 from evosel_plugins.models.columns.scorer import ColumnsScorer
-from evosel_plugins.models.columns.sizes import best_place, score_scale, size_costs
+from evosel_plugins.models.columns.sizes import score_scale, size_costs
 from evosel_plugins.models.operators import AddDrop
 from evosel_plugins.models.scores import side_by_side
 
-_EVERY_QUICK_FRONT_SIZE = 30
+# With a fast scorer the front has every size up to the first number, or the second for cheap fits.
+_EVERY_SIZE, _EVERY_CHEAP_SIZE, _CHEAP_ROWS_TIMES_CLASSES = 12, 30, 2000
 # Guided evolution is for choosing a few columns among many. It breeds the largest few sizes.
 _MOST_GUIDED_SIZE, _MOST_GUIDED_SIZE_WITHOUT_LIMIT, _MOST_GUIDED_SHARE = 50, 10, 0.15
 _BRED_SIZES, _JUDGED_SIZES = 12, 3
@@ -92,12 +93,12 @@ def _scorer(run: Run) -> ColumnsScorer:
 
 def _front_sizes(pilot: Pilot, run: Run) -> np.ndarray:
     """The sizes at which the model itself is scored."""
-    if _scorer(run).scores.fast is not None:
-        sizes = pilot.sizes_to_try(is_quick=True, every_up_to=_EVERY_QUICK_FRONT_SIZE)
-    else:
-        sizes = pilot.sizes_to_try(is_quick=False)
+    is_quick, every = _scorer(run).scores.fast is not None, _EVERY_SIZE
+    if run.problem.n_instances * len(run.problem.classes) <= _CHEAP_ROWS_TIMES_CLASSES:
+        every = _EVERY_CHEAP_SIZE
+    sizes = pilot.sizes_to_try(is_quick, every if is_quick else 0)
     # Far above the chosen size, only the largest is of interest.
-    is_near = sizes <= max(2 * pilot.size, _EVERY_QUICK_FRONT_SIZE)
+    is_near = sizes <= max(2 * pilot.size, every if is_quick else _EVERY_SIZE)
     return np.union1d(sizes[is_near], [pilot.size, sizes[-1]])
 
 
@@ -156,9 +157,7 @@ def _guided_generation(pilot: Pilot, rng: np.random.Generator, run: Run) -> Popu
     state["frequencies"] = _updated(
         state["frequencies"], state["front_sizes"], children[1:].mean(axis=0), sizes
     )
-    state["size"] = int(
-        state["sizes"][best_place(state["sizes"], state["curve"], pilot.size_price)]
-    )
+    state["size"] = pilot.best_size(state["curve"])
     is_shown = np.isin(sizes, state["front_sizes"]) | (sizes == state["size"])
     is_new = (children[0] != parents[0]).any(axis=1) | (sizes == state["size"])
     return run.evaluate(children[0, is_shown & is_new & children[0].any(axis=1)])

@@ -10,6 +10,7 @@ from evosel_plugins.models.columns.units import Units
 
 # Each round of elimination keeps this share of the units: a smaller one while there are many.
 _KEPT_OF_FEW, _KEPT_OF_MANY, _FEW_UNITS = 0.75, 0.6, 25
+_CANDIDATES, _MOST_GROWN = 3, 25
 
 
 class Guide(ABC):
@@ -83,6 +84,21 @@ class Guide(ABC):
             dropped.insert(0, left[n_kept:])
             left = left[:n_kept]
         return self.completed(np.concatenate([left, *dropped]))
+
+    def grow(self, prices: np.ndarray) -> np.ndarray:
+        """Rank the units by adding the best of the most promising few, until a limit is reached."""
+        chosen = np.empty(0, int)
+        while len(chosen) < _MOST_GROWN:
+            promise = self.gains(chosen) / prices * self.units.affordable(chosen)
+            candidates = np.argsort(-promise, kind="stable")[:_CANDIDATES]
+            children = [np.append(chosen, unit) for unit in candidates if promise[unit] > 0]
+            if not (children := [child for child in children if self.units.allow(child)]):
+                break
+            before = self.loss(chosen)
+            chosen = min(
+                children, key=lambda child: (self.loss(child) - before) / prices[child[-1]]
+            )
+        return self.completed(chosen)
 
     def completed(self, ranking: np.ndarray) -> np.ndarray:
         """The ranked units, followed by all the others in order of relevance."""

@@ -44,7 +44,10 @@ class LinearGuide(Guide):
 
     def rankings(self) -> list[np.ndarray]:
         prices = self.units.prices
-        return [*(self._forward(_GREEDY_PENALTY, one) for one in prices), self.eliminate(prices[0])]
+        rankings = [self._forward(_GREEDY_PENALTY, one) for one in prices]
+        if self.design.has_classes and self.units.are_limited:
+            rankings += [self.grow(one) for one in prices]
+        return [*rankings, self.eliminate(prices[0])]
 
     def _forward(self, penalty: float, prices: np.ndarray) -> np.ndarray:
         """Rank the units by forward selection for ridge regression on the targets."""
@@ -65,7 +68,7 @@ class LinearGuide(Guide):
             penalty,
             len(self._shares),
             discriminates,
-            _MOST_FORWARD_STEPS,
+            min(_MOST_FORWARD_STEPS, len(self._shares)),
         )
         return self.completed(order)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evosel import Problem
-from evosel.data import Fold, is_time_ordered, make_folds
+from evosel.data import Fold, is_time_ordered, majority_share, make_folds
 from evosel_plugins.models.columns.design import Design, rows_to_rank_by
 from evosel_plugins.models.columns.family import Family, are_columnwise
 from evosel_plugins.models.columns.guide import Guide
@@ -28,9 +28,13 @@ if TYPE_CHECKING:
 # The first ranking is kept unless another leads it by this many standard errors.
 _LEAD_NEEDED = 0.5
 # With a limit, the user has said what size is fine, so a smaller one is worth much less.
-_SHARE_OF_PRICE_UNDER_A_LIMIT = 0.1
+_SHARE_OF_PRICE_UNDER_A_LIMIT = 0.3
+# Too few columns cost more than too many, so a noisy curve leans to the larger sizes: by this many
+# standard errors for each tenfold.
+_CAUTION, _CAUTION_UNDER_A_LIMIT = 0.3, 5.0
 _EVERY_SIZE_UNDER_A_LIMIT = 12
-_MOST_RANKING_FOLDS = 10
+# Further folds are left out once this many rows, and rows outside the largest class, are held out.
+_FEWEST_FOLDS, _MOST_FOLDS, _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 3, 10, 1200, 300
 
 
 @dataclass
@@ -71,10 +75,11 @@ class Pilot:
         self._propose_by_relevance()
 
         rows = [np.arange(problem.n_instances)]
-        rows += [fold.train for fold in scores.models.folds[:_MOST_RANKING_FOLDS]]
+        rows += [fold.train for fold in _enough_folds(scores.models.folds, problem)]
         self.whole, *self.folds = side_by_side(self._rank, [(r,) for r in rows], problem.n_jobs)
         self.sizes = self.sizes_to_try(is_quick=bool(self._stand_in or scores.fast))
         self.curve = np.full(len(self.sizes), np.nan)
+        self._noise = 0.0
         self.best_rankings = np.zeros(len(self.sizes), int)
 
     @property
@@ -87,7 +92,14 @@ class Pilot:
         """The size that the held-out curve favours, or the largest if there is no curve."""
         if np.isnan(self.curve).all():
             return int(self.sizes[-1])
-        return int(self.sizes[best_place(self.sizes, self.curve, self.size_price)])
+        return self.best_size(self.curve)
+
+    def best_size(self, curve: np.ndarray) -> int:
+        """The size to choose, if this is the held-out score at each of `sizes`."""
+        caution = _CAUTION_UNDER_A_LIMIT if self.units.are_limited else _CAUTION
+        return int(
+            self.sizes[best_place(self.sizes, curve, self.size_price, caution * self._noise)]
+        )
 
     @property
     def chosen(self) -> np.ndarray:
@@ -102,7 +114,8 @@ class Pilot:
         ]
         scores = self.judge(masks).reshape(len(masks), -1, len(self.sizes))
         self.best_rankings = _best_rankings(scores)
-        self.curve = scores.mean(axis=0)[self.best_rankings, np.arange(len(self.sizes))]
+        best = scores[:, self.best_rankings, np.arange(len(self.sizes))]
+        self.curve, self._noise = best.mean(axis=0), _error_of_a_step(best)
         self._problem.budget.propose(self.chosen)
 
     def judge(self, masks: Sequence[np.ndarray]) -> np.ndarray:
@@ -208,6 +221,16 @@ def plan_columns(scores: FoldScores, problem: Problem, size_price: float) -> Pil
     return pilot
 
 
+def _enough_folds(folds: list[Fold], problem: Problem) -> list[Fold]:
+    """The first folds, as few as will do. Folds in order of time differ, so all are kept."""
+    if is_time_ordered(folds):
+        return folds
+    rare_share = 1.0 if problem.labels is None else 1 - majority_share(problem.labels)
+    enough = max(_ENOUGH_ROWS, _ENOUGH_RARE_ROWS / rare_share)
+    count = np.cumsum([len(fold.test) for fold in folds]).searchsorted(enough) + 1
+    return folds[: min(max(count, _FEWEST_FOLDS), _MOST_FOLDS)]
+
+
 def _score_by_model(scores: FoldScores, fold: int, masks: np.ndarray) -> np.ndarray:
     answers, has_columns = np.full(len(masks), np.nan), masks.any(axis=1)
     answers[has_columns] = scores.estimate([fold], masks[has_columns])[0][:, 0]
@@ -219,6 +242,14 @@ def _distinct(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     packed = np.packbits(masks, axis=1)
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _error_of_a_step(scores: np.ndarray) -> float:
+    """The standard error of the change from one size to the next, from (folds, sizes) scores."""
+    steps = np.diff(scores[:, np.isfinite(scores).all(axis=0)])
+    if len(steps) < 2 or not steps.size:
+        return 0.0
+    return float(np.sqrt(np.median(steps.var(axis=0, ddof=1)) / len(steps)))
 
 
 def _best_rankings(scores: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 # A quick model is tried at every size up to the first number. Sizes then grow by the factor.
-_EVERY_QUICK_SIZE, _QUICK_GROWTH = 10, 1.25
+_EVERY_QUICK_SIZE, _QUICK_GROWTH = 10, 1.35
 _EVERY_SLOW_SIZE, _SLOW_GROWTH = 3, 1.6
 _MANY_COLUMNS, _GROWTH_AMONG_MANY = 64, 2.0
 # Near a perfect score, a tenfold size costs no more than this share of what is left to gain.
@@ -47,11 +47,16 @@ def size_costs(sizes: np.ndarray, scores: np.ndarray, size_price: float) -> np.n
     return share * size_price * np.log10(sizes) / scale
 
 
-def best_place(sizes: np.ndarray, scores: np.ndarray, size_price: float) -> int:
-    """The position of the size whose score is highest once its price is paid."""
+def best_place(sizes: np.ndarray, scores: np.ndarray, size_price: float, caution: float) -> int:
+    """The position of the size whose score is highest once its price is paid.
+
+    `caution` is given back for each tenfold of the size, in the units of the scores.
+    """
     scores = np.where(np.isnan(scores), -np.inf, scores)
     # A peak that the next size does not share is partly luck.
     following = np.append(scores[1:], scores[-1])
     following = np.where(np.isfinite(following), following, scores)
     damped = np.minimum(scores, (2 * scores + following) / 3)
-    return int(np.argmax(damped - size_costs(sizes, scores, size_price)))
+    return int(
+        np.argmax(damped - size_costs(sizes, scores, size_price) + caution * np.log10(sizes))
+    )

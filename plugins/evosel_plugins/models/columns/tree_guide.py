@@ -48,7 +48,10 @@ class TreeGuide(Guide):
         self._folds: list[Fold] | None = None
 
     def rankings(self) -> list[np.ndarray]:
-        return [self.eliminate(prices) for prices in self.units.prices]
+        rankings = [self.eliminate(prices) for prices in self.units.prices]
+        if self.units.are_limited:
+            rankings += [self.grow(prices) for prices in self.units.prices]
+        return rankings
 
     def predict(self, masks: np.ndarray, new_rows: Design) -> np.ndarray:
         """For each mask of columns, the (outputs, rows) margins of the model for new rows."""

@@ -15,8 +15,9 @@ _REMEMBERED_STEPS = 10
 _ENOUGH_DECREASE, _ENOUGH_FLATTENING = 1e-3, 0.9  # the Wolfe conditions
 _MOST_LINE_TRIALS = 20
 _SMALLEST_PROGRESS = 64 * np.finfo(float).eps
-_FASTMATH = {"reassoc", "contract", "arcp"}
+_FASTMATH = {"reassoc", "contract", "arcp", "nnan", "nsz"}
 _ROWS_A_LOGARITHM = 64
+_TAYLOR_SERIES = np.array([1 / math.factorial(term) for term in range(9, -1, -1)])
 
 
 def probabilities(margins: np.ndarray) -> np.ndarray:
@@ -154,39 +155,17 @@ def _loss(
     work: np.ndarray,
 ) -> float:
     """The mean log loss with its penalty. Its gradient goes in `gradient`."""
-    n_outputs, n_rows = targets.shape
+    n_outputs = len(targets)
     coefficients = point.reshape(n_outputs, -1)
     margins, tops, totals = work[:n_outputs], work[n_outputs], work[n_outputs + 1]
-    if n_outputs == 1:
-        np.dot(point, columns, margins[0])
-    else:
-        np.dot(coefficients, columns, margins)
-
-    # With one output, the first class has a margin of 0.
-    for row in range(n_rows):
-        tops[row] = 0.0 if n_outputs == 1 else -1e300
-    for output in range(n_outputs):
-        for row in range(n_rows):
-            tops[row] = max(tops[row], margins[output, row])
-    loss = _dot(weights, tops)
-    for row in range(n_rows):
-        totals[row] = exp_of_negative(-tops[row]) if n_outputs == 1 else 0.0
-    for output in range(n_outputs):
-        margin, target = margins[output], targets[output]
-        for row in range(n_rows):
-            loss -= weights[row] * target[row] * margin[row]
-            margin[row] = exp_of_negative(margin[row] - tops[row])
-            totals[row] += margin[row]
-    loss += _weighted_logarithms(totals, weights)
-    for output in range(n_outputs):
-        margin, target = margins[output], targets[output]
-        for row in range(n_rows):
-            margin[row] = weights[row] * (margin[row] / totals[row] - target[row])
-
     slopes = gradient.reshape(n_outputs, -1)
     if n_outputs == 1:
+        np.dot(point, columns, margins[0])
+        loss = _two_classes(margins[0], targets[0], weights, totals)
         np.dot(columns, margins[0], gradient)
     else:
+        np.dot(coefficients, columns, margins)
+        loss = _many_classes(margins, targets, weights, tops, totals)
         np.dot(margins, columns.T, slopes)
     for output in range(n_outputs):
         for column in range(len(penalties)):
@@ -196,14 +175,64 @@ def _loss(
     return loss
 
 
+@jit(fastmath=_FASTMATH)
+def _two_classes(
+    margins: np.ndarray, targets: np.ndarray, weights: np.ndarray, totals: np.ndarray
+) -> float:
+    """Return the log loss, and turn the margins into its slopes. `totals` is room to work in."""
+    loss = 0.0
+    for row in range(len(margins)):
+        margin = margins[row]
+        odds = _exp(-abs(margin))
+        totals[row] = 1 + odds
+        loss += weights[row] * (max(margin, 0.0) - targets[row] * margin)
+        margins[row] = weights[row] * ((1.0 if margin > 0 else odds) / (1 + odds) - targets[row])
+    return loss + _weighted_logarithms(totals, weights)
+
+
+@jit(fastmath=_FASTMATH)
+def _many_classes(
+    margins: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    tops: np.ndarray,
+    totals: np.ndarray,
+) -> float:
+    """The same for a row of margins a class."""
+    for row in range(len(tops)):
+        tops[row], totals[row] = margins[0, row], 0.0
+    for output in range(1, len(margins)):
+        for row in range(len(tops)):
+            tops[row] = max(tops[row], margins[output, row])
+    loss = 0.0
+    for output in range(len(margins)):
+        margin, target = margins[output], targets[output]
+        for row in range(len(tops)):
+            below_top = margin[row] - tops[row]
+            loss -= weights[row] * target[row] * below_top
+            margin[row] = _exp(below_top)
+            totals[row] += margin[row]
+    loss += _weighted_logarithms(totals, weights)
+    for row in range(len(tops)):
+        totals[row] = 1 / totals[row]
+    for output in range(len(margins)):
+        margin, target = margins[output], targets[output]
+        for row in range(len(tops)):
+            margin[row] = weights[row] * (margin[row] * totals[row] - target[row])
+    return loss
+
+
 @jit(fastmath={"contract"})
-def exp_of_negative(x: float) -> float:
-    """`exp(x)` for x <= 0, to 14 digits. Unlike the library's, it runs on whole vectors."""
-    x = max(x, -40.0) * (1 / 64)
-    power = 1.0
-    for term in range(11, 0, -1):
-        power = 1 + power * (x * (1 / term))
-    for _ in range(6):
+def _exp(x: float) -> float:
+    """`exp(x)` for x <= 0, to within 1e-14. Unlike the library's, it runs on whole vectors.
+
+    It is the Taylor series of `exp(x / 32)`, squared five times.
+    """
+    x = max(x, -36.0) * (1 / 32)
+    power = 0.0
+    for coefficient in _TAYLOR_SERIES:
+        power = power * x + coefficient
+    for _ in range(5):
         power *= power
     return power
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Rounding errors grow with each iteration. After this many, only the model knows where it stops.
 _MOST_FAITHFUL_ITERATIONS = 100
+_MOST_REMEMBERED = 2000
 _CELLS_A_CALL = 2**22  # compiled code cannot be interrupted, so each call gets little work
 
 
@@ -65,6 +66,8 @@ class LogisticScorer(FastScorer):
         from evosel_plugins.models.fast.predictions import PredictionScores
 
         self._scores, self._budget = PredictionScores(models, problem), problem.budget
+        # The pilot and the front often ask for the same subset on the same fold.
+        self._known: list[dict[bytes, tuple[float, bool]]] = [{} for _ in models.folds]
         self._folds = []
         for fold in range(len(models.folds)):
             problem.budget.check_time()
@@ -73,19 +76,32 @@ class LogisticScorer(FastScorer):
     def estimate(
         self, folds: Sequence[int], features: np.ndarray, instances: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
+        keys = [mask.tobytes() for mask in np.packbits(features, axis=1)]
         scores = np.empty((len(features), len(folds)))
         is_exact = np.empty(scores.shape, bool)
         for place, fold in enumerate(folds):
-            rows = self._folds[fold]
-            masks = features.take(rows.sources, 1)
-            cells = rows.targets.size * (masks.sum(axis=1).max(initial=0) + 1)
-            step = max(_CELLS_A_CALL // cells, 1)
-            for start in range(0, len(masks), step):
-                self._budget.check_time()
-                some = slice(start, start + step)
-                margins, is_exact[some, place] = rows.margins(masks[some])
-                scores[some, place] = self._scores.score(fold, margins)
+            known = self._known[fold]
+            if len(known) > _MOST_REMEMBERED:
+                known = self._known[fold] = {}
+            new = [row for row, key in enumerate(keys) if key not in known]
+            known.update(
+                zip([keys[row] for row in new], self._fit(fold, features[new]), strict=True)
+            )
+            for row, key in enumerate(keys):
+                scores[row, place], is_exact[row, place] = known[key]
         return scores, is_exact
+
+    def _fit(self, fold: int, features: np.ndarray) -> list[tuple[float, bool]]:
+        """Each mask's score on that fold, and whether it is exact."""
+        rows, answers = self._folds[fold], []
+        masks = features.take(rows.sources, 1)
+        cells = rows.targets.size * (masks.sum(axis=1).max(initial=0) + 1)
+        step = max(_CELLS_A_CALL // cells, 1)
+        for start in range(0, len(masks), step):
+            self._budget.check_time()
+            margins, is_exact = rows.margins(masks[start : start + step])
+            answers += zip(self._scores.score(fold, margins), is_exact, strict=True)
+        return answers
 
 
 class _LogisticFold:

@@ -53,6 +53,7 @@ class NeighborsScorer(FastScorer):
             kernel = Neighbors(values, problem.labels, queries=(queries, None))
             trains = np.bincount(train, minlength=len(whole)) > 0
             self._folds.append((kernel, trains, values, queries))
+        self._is_read = ~np.isin(np.arange(problem.n_features), problem.identifiers)
         self._is_scaled = bool(scalers)
 
     def estimate(
@@ -60,6 +61,7 @@ class NeighborsScorer(FastScorer):
     ) -> tuple[np.ndarray, np.ndarray]:
         scores = np.empty((len(features), len(folds)))
         is_exact, n_neighbors = np.empty(scores.shape, bool), self._model.n_neighbors
+        features = features & self._is_read
         for place, fold in enumerate(folds):
             kernel, trains, _, _ = self._folds[fold]
             kept = np.tile(trains, (len(features), 1)) if instances is None else instances & trains
@@ -75,7 +77,7 @@ class NeighborsScorer(FastScorer):
         model, rows = self._model, self._models.folds[fold].train
         if instances is not None:
             rows = rows[instances[rows]]
-        columns = np.flatnonzero(features)
+        columns = np.flatnonzero(features & self._is_read)
         is_small = len(columns) <= _MOST_COLUMNS_FOR_A_TREE and model.algorithm == "auto"
         uses_tree = (is_small or model.algorithm == "kd_tree") and model.n_neighbors < len(
             rows
