@@ -299,12 +299,20 @@ print(time.perf_counter() - start)
 """
 
 
+# A module that is None cannot be imported, as if numba's private names had changed.
+WITHOUT_INTERNALS = "import sys; sys.modules['evosel.kernels.numba_internals'] = None"
+
+
 def report_start_up() -> None:
     with tempfile.TemporaryDirectory() as cache:
-        for how in ("compiled", "from the cache"):
-            env = os.environ | {"NUMBA_CACHE_DIR": cache}
-            seconds = float(subprocess.check_output([sys.executable, "-c", FIRST_CALLS], env=env))
-            print(f"| First `count`, `margins` and `vote`, {how} | {seconds:.2f} s |")
+        for how, first in {
+            "compiled": "",
+            "from the cache": "",
+            "compiled without numba's private names": WITHOUT_INTERNALS,
+        }.items():
+            command = [sys.executable, "-c", first + FIRST_CALLS]
+            printed = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+            print(f"| First `count`, `margins` and `vote`, {how} | {float(printed):.2f} s |")
 
 
 PARTS = ["shapes", "metrics", "batches", "large", "start-up"]
