@@ -86,10 +86,13 @@ def ablate(
         scores=scores,
         scoring=scoring if steers else None,
         regression=variants.is_regression,
-        fixed_features=options.get("fixed_features"),
+        options=options,
+        prevent_leaks=variants.prevents_leaks,
     )
     testbeds, described = load_datasets(datasets, protocol)
     _check_limits(entrants, testbeds)
+    for testbed in testbeds.values():
+        testbed.table.warn_of_leaks()
     outline = Outline(seed, study_design, described, _score_columns(testbeds))
 
     with ExitStack() as stack:

@@ -68,6 +68,8 @@ def _without_selection(entrants: list[Entrant]) -> list[Served]:
     ]
     baselines = []
     for served, own in zip(groups, settings, strict=True):
+        if served[0].method.classifier.is_neighbors and not _estimator_level(served):
+            del own["estimator"]  # it goes without saying
         name = ", ".join([NO_SELECTION, *(f"{key}={own[key]}" for key in differing if key in own)])
         method = NoSelection.beside(served[0].method)
         baselines.append((Entrant(name, _estimator_level(served), method), served))

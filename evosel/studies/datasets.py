@@ -31,7 +31,7 @@ class Protocol:
     """How each data set of a study is split and scored. A data set may have its own splits.
 
     Attributes:
-        cv, repeats, fixed_features: as they were given to `ablate`.
+        cv, repeats, options: as they were given to `ablate`.
         scores: the scores that the user asked for.
         scoring: the one of them that the searches are given, or None.
     """
@@ -42,7 +42,8 @@ class Protocol:
     scores: list[Score]
     scoring: Any
     regression: bool
-    fixed_features: Any
+    options: Mapping[str, Any]
+    prevent_leaks: bool
 
 
 def load_datasets(specs: Any, protocol: Protocol) -> tuple[dict[str, Testbed], dict[str, Dataset]]:
@@ -112,7 +113,12 @@ def _load(settings: dict[str, Any], protocol: Protocol) -> tuple[Testbed, Datase
         column = find_column(groups, [str(name) for name in getattr(X, "columns", ())], "groups")
         X, groups = X.drop(columns=X.columns[column]), X.iloc[:, column]
     table = Labelled(
-        X, y, groups, regression=protocol.regression, fixed_features=protocol.fixed_features
+        X,
+        y,
+        groups,
+        regression=protocol.regression,
+        options=protocol.options,
+        prevent_leaks=protocol.prevent_leaks,
     )
 
     reshuffled = isinstance(cv, Real)

@@ -169,10 +169,11 @@ def estimate(
         y,
         groups,
         regression=search.classifier.is_regressor,
-        fixed_features=options.get("fixed_features"),
+        options=options,
         prevent_leaks=bool(search.strategy.prevent_leaks),  # "auto" counts as on, for any preset
     )
     search.check_limits(table)
+    table.warn_of_leaks()
     cv = list(cv) if isinstance(cv, Iterator) else cv
     splits = _splits(table, cv, folds, seed, search.classifier.estimator is not None)
     steering = asked[0].scoring if asked and not asked[0].reads_result else None

@@ -1,15 +1,23 @@
 """A table with its target, checked once for all the splits of a study."""
 
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from evosel.data import as_table, as_target, column_names, find_columns, row_groups
+from evosel.data import LIMITS, as_table, as_target, column_names, row_groups
+from evosel.data.groups import LeakWarning
+from evosel.data.limits import fixed_columns
 from evosel.data.table import as_column, encode_classes
 
 
 class Labelled:
     """A table, its target, and the rows that must stay on one side of every split.
+
+    Args:
+        options: the search's options, since a column that they fix is never an identifier.
+        prevent_leaks: whether to look for identifiers and copies of rows.
 
     Attributes:
         classes, labels: the sorted classes, and each row's position among them. They are empty and
@@ -28,8 +36,8 @@ class Labelled:
         groups: Any,
         *,
         regression: bool,
-        fixed_features: Any = None,
-        prevent_leaks: bool = True,
+        options: Mapping[str, Any],
+        prevent_leaks: bool,
     ) -> None:
         self.X = as_table(X)
         self.n_rows, self.n_columns = self.X.shape
@@ -41,20 +49,16 @@ class Labelled:
         self.given_groups = None if groups is None else as_column(groups, self.n_rows, "groups")
 
         names = column_names(self.X)
-        fixed: Any = (
-            [] if fixed_features is None else find_columns(fixed_features, names, "fixed_features")
-        )
-        found = row_groups(
-            self.X, self.y, self.given_groups, detect=prevent_leaks, keep=list(fixed)
-        )
+        fixed = fixed_columns({name: options.get(name) for name in LIMITS}, names)
+        found = row_groups(self.X, self.y, self.given_groups, detect=prevent_leaks, keep=fixed)
         self.groups = found.codes
         self.usable_columns = ~np.isin(np.arange(self.n_columns), found.identifiers)
-        self.notes = []
-        if identifiers := [repr(names[column]) for column in found.identifiers]:
-            self.notes.append(
-                f"{' and '.join(identifiers)} looks like an identifier, so the baseline with no "
-                "selection leaves it out. If it is a real feature, name it in fixed_features."
-            )
+        self.notes = list(found.notes)
+
+    def warn_of_leaks(self) -> None:
+        """Tell the caller of `estimate` or `ablate` what was found, once for all the splits."""
+        for note in self.notes:
+            warnings.warn(note, LeakWarning, stacklevel=3)
 
     def count_groups(self, rows: np.ndarray) -> int:
         """How many independent rows or groups this mask holds."""

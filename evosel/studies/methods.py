@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,8 +12,8 @@ import numpy as np
 
 from evosel.adapters import as_fitness
 from evosel.contract import Fitness
-from evosel.data import column_names, take_parameters
-from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS
+from evosel.data import LIMITS, column_names, take_parameters
+from evosel.data.groups import LeakWarning
 from evosel.data.problem import Problem
 from evosel.estimators.model import SubsetModel
 from evosel.results.result import Result
@@ -23,8 +24,7 @@ from evosel.studies.labelled import Labelled
 from evosel.studies.labels import label_of
 from evosel.text import suggest
 
-_LIMITS = FEATURE_LIMITS + INSTANCE_LIMITS
-SEARCH_OPTIONS = ("estimator", "fit_params", "only", *_LIMITS)
+SEARCH_OPTIONS = ("estimator", "fit_params", "only", *LIMITS)
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,11 @@ class Classifier:
         return {name: str(label_of(value)) for name, value in shown.items()}
 
     @property
+    def is_neighbors(self) -> bool:
+        """Whether it is evosel's own nearest-neighbour rule."""
+        return self.estimator is None and self.fitness is None
+
+    @property
     def is_regressor(self) -> bool:
         """Whether the target is a quantity."""
         if self.estimator is None:
@@ -194,8 +199,9 @@ class Search(Method):
 
     def check_limits(self, table: Labelled) -> None:
         """Refuse limits that the table cannot meet."""
-        if limits := {name: value for name, value in self.options.items() if name in _LIMITS}:
-            settings = self.strategy.table_settings() | {"only": self.options.get("only")}
+        if limits := {name: value for name, value in self.options.items() if name in LIMITS}:
+            settings = self.strategy.table_settings(self.options.get("estimator"))
+            settings["only"] = self.options.get("only")
             Problem(table.X, table.y, limits=limits, regression=table.regression, **settings)
 
     def fit(self, training: Training) -> tuple[Result, SubsetModel]:
@@ -209,15 +215,17 @@ class Search(Method):
             options |= {name: getattr(training, name) for name in self.receives}
         if (least := options.get("min_per_class")) and training.table.labels is not None:
             options["min_per_class"] = _within_reach(least, training.table.labels, training.rows)
-        result = select(
-            training.X,
-            training.y,
-            copy.deepcopy(self.strategy),  # a component's state must not reach the next split
-            groups=training.groups,
-            random_state=training.seed,
-            n_jobs=training.n_jobs,
-            **options,
-        )
+        # The whole table's copies and identifiers have been reported once already.
+        with warnings.catch_warnings(action="ignore", category=LeakWarning):
+            result = select(
+                training.X,
+                training.y,
+                copy.deepcopy(self.strategy),  # a component's state must not reach the next split
+                groups=training.groups,
+                random_state=training.seed,
+                n_jobs=training.n_jobs,
+                **options,
+            )
         if result.interrupted:
             raise KeyboardInterrupt
         return result

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from evosel.fingerprint import definitions, fingerprint, is_installed
-from evosel.results.result import library_versions
+from evosel.results.versions import library_versions
 
 _LIBRARIES_THAT_CHANGE_RESULTS = ("evosel", "numpy", "scikit-learn")
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from evosel.fingerprint import fingerprint
-from evosel.results.result import plugin_versions
+from evosel.results.versions import plugin_versions
 from evosel.studies.methods import NoSelection, Search
 from evosel.studies.outline import Outline, Record, place_of
 from evosel.studies.records import Job

@@ -90,11 +90,11 @@ def notes_on_groups(table: Labelled, splits: list[Split]) -> list[str]:
         return []
     groups = table.groups
     what = f"The {table.n_rows:,} rows form {groups.max() + 1:,} groups"
-    if table.given_groups is None:
-        what += " of copies or of rows that share an identifier"
-    if any(np.isin(groups[split.test], groups[split.train]).any() for split in splits):
-        return [f"{what}. The splits in cv divide some of them, which can flatter every score."]
-    return [f"{what}, and no split divides one."]
+    if not any(np.isin(groups[split.test], groups[split.train]).any() for split in splits):
+        return [f"{what}, and no split divides one."]
+    if len(splits) > 1 and are_time_ordered(splits):
+        return [f"{what}. A group's later rows are tested on a model that saw its earlier ones."]
+    return [f"{what}. The splits in cv divide some of them, which can flatter every score."]
 
 
 def _lists_rows(cv: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from evosel.atomic import write_atomically
-from evosel.results.result import library_versions
+from evosel.results.versions import library_versions
 from evosel.studies.outline import Outline, Record
 
 FORMAT = 1

@@ -59,7 +59,7 @@ class Testbed:
     @property
     def notes(self) -> list[str]:
         """What the user must know about the table and its splits."""
-        notes = [*notes_on_groups(self.table, self.splits), *self.table.notes]
+        notes = [*self.table.notes, *notes_on_groups(self.table, self.splits)]
         if self.untested_classes:
             notes.append(
                 f"No split could test the class {' or '.join(map(repr, self.untested_classes))}. "
@@ -104,8 +104,7 @@ class Testbed:
 def search_accuracy(method: Method, result: Result, training: Training) -> float:
     """The accuracy that the search saw. If its fitness has none, that of leave-one-out 1-NN."""
     rule = method.classifier
-    is_neighbors = rule.estimator is None and rule.fitness is None
-    if not (math.isnan(result.search_accuracy) and is_neighbors):
+    if not (math.isnan(result.search_accuracy) and rule.is_neighbors):
         return result.search_accuracy
     problem = Problem(
         training.X, training.y, scaling=rule.scaling, metric=rule.metric, groups=training.groups

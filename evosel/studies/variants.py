@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from evosel.adapters import as_fitness
 from evosel.fingerprint import fingerprint
 from evosel.parameters import parameters_of, signature_of
-from evosel.strategy.auto import Auto
 from evosel.strategy.slots import HALVES
 from evosel.strategy.strategy import SLOTS, STOPS, Strategy
 from evosel.studies.design import BASE
@@ -82,6 +82,12 @@ class Variants:
             raise ValueError("a study cannot mix regressors and classifiers; give one `estimator`")
         return kinds.pop()
 
+    @property
+    def prevents_leaks(self) -> bool:
+        """Whether the splits keep copies together, as they do unless every strategy says not to."""
+        searches = [one.method for one in self.entrants if isinstance(one.method, Search)]
+        return not searches or any(search.strategy.prevent_leaks for search in searches)
+
     def _crossed(self) -> list[Entrant]:
         return [
             self._entrant(dict(zip(self.factors, labels, strict=True)))
@@ -128,7 +134,7 @@ class Variants:
         receives = {name for name in ("scoring", "cv") if not self._sets_own(fitness, name)}
         # Given folds, a nearest-neighbour fitness would hand its work to the estimator.
         is_for_model = self._has_scoring or options.get("only") or search.classifier.is_regressor
-        if not (is_for_model or isinstance(fitness, Auto) or "cv" in parameters_of(fitness)):
+        if not (is_for_model or as_fitness(fitness).uses_estimator):
             receives.discard("cv")
         return replace(search, receives=tuple(sorted(receives)))
 

@@ -42,19 +42,33 @@ def papers() -> dict[str, Any]:
 
 
 def auto() -> dict[str, Any]:
-    """Each part taken out, or replaced by the plainest that there is."""
+    """Each part taken out, or replaced by the plainest that there is.
+
+    `auto` would choose other operators for another fitness. So the base names every part that it
+    chooses for the margin, and a change of one then leaves the others as they are.
+    """
+    base = evosel.Strategy.preset("auto").replace(
+        algorithm="genetic",
+        initialization="planned",
+        selection={"mating": "tournament", "survival": "distinct_truncation"},
+        crossover="uniform",
+        mutation="ranked_exchange",
+        improvement="swap_instances",
+        fitness="margin",
+        population_size=8,
+    )
     vary = {
+        "fitness": {"counted hits": {"name": "accuracy_reduction", "alpha": 0.9}},
+        "fitness__instance_price": [0.3],
+        "scaling": ["minmax"],
         "initialization": ["random"],
         "selection": ["random_pair_truncation"],
         "crossover": [None],
         "mutation": [None, "bit_flip"],
         "improvement": [None],
-        "fitness": ["accuracy_reduction"],
-        "fitness__instance_price": [0.3],
-        "adaptation": [None],
         "generations": [0],
     }
-    return {"strategy": "auto", "vary": vary, "design": "one_at_a_time"}
+    return {"strategy": base, "vary": vary, "design": "one_at_a_time"}
 
 
 def data_sets(options: argparse.Namespace) -> list[Any]:
@@ -74,11 +88,11 @@ def effect_rows(study: evosel.Study) -> list[dict[str, Any]]:
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for method in study.effects, study.interactions:
         tables = {name: method(metric) for metric, name in MEASURES.items()}
-        clear = sum(table["significant"] for table in tables.values())
+        is_clear = sum(table["significant"] for table in tables.values()) > 0
         for name, table in tables.items():
-            for _, row in (table if method == study.effects else table[clear > 0]).iterrows():
+            for _, row in (table if method == study.effects else table[is_clear]).iterrows():
                 labels = {"factor": row["factor"], "level": row["level"]}
-                rows.setdefault(tuple(labels.values()), labels)[name] = with_interval(row)
+                rows.setdefault((row["factor"], row["level"]), labels)[name] = with_interval(row)
     return list(rows.values())
 
 
@@ -87,9 +101,9 @@ def main() -> None:
     options = read_options(__doc__, "ablation", tuple(parts))
     datasets = data_sets(options)
     for part in options.parts:
-        settings = parts[part]() | {"cv": 5, "repeats": 2, "output": options.output / part}
+        settings = parts[part]() | {"cv": 5, "repeats": 1, "output": options.output / part}
         if options.quick:
-            settings |= {"cv": 0.7, "repeats": 1, "max_evaluations": 60, "output": None}
+            settings |= {"cv": 0.7, "max_evaluations": 60, "output": None}
             settings["vary"].pop("generations", None)  # the budget now sets them
         study = evosel.ablate(
             **settings, datasets=datasets, random_state=0, n_jobs=options.jobs, progress=True

@@ -68,10 +68,10 @@ def test_each_fold_runs_select_with_the_same_arguments(table, model, scoring, cv
     assert found.baseline_score == pytest.approx(whole.mean())
 
 
-def test_a_regression_has_a_score_and_no_accuracy():
+def test_a_regression_of_two_targets_has_a_score_and_no_accuracy():
     X, y = linear_target()
     strategy = TINY.replace(encoding="features", fitness=Wrapper(Ridge(), cv=2))
-    found = evosel.estimate(X, y, strategy, folds=2, random_state=0)
+    found = evosel.estimate(X, np.column_stack([y, -y]), strategy, folds=2, random_state=0)
     assert found.scoring == "r2" and found.baseline_score > 0.85
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["accuracy"] is None
     assert "r2" in repr(found) and "nan" not in repr(found)
@@ -160,9 +160,13 @@ def test_copies_and_identifiers_cannot_vouch_for_a_test_row(cv):
     X, y = rng.random((80, 5))[patient], rng.integers(2, size=80)[patient]
     visits = pd.DataFrame(X + rng.normal(0, 0.01, X.shape)).assign(patient_id=patient)
     for table in X, visits:
-        found = evosel.estimate(table, y, SHORT, cv=cv, random_state=0)
+        with pytest.warns(evosel.LeakWarning) as warned:
+            found = evosel.estimate(
+                table, y, SHORT.replace(prevent_leaks=True), cv=cv, random_state=0
+            )
+        assert len(warned) == 1
         assert max(found.accuracy, found.baseline_accuracy) < 0.68
-        assert found.standard_error > 0.05 and "80 groups" in found.notes[0]
+        assert found.standard_error > 0.05 and "80 groups" in found.notes[-1]
 
 
 def test_a_polars_frame_gives_what_its_pandas_twin_gives():

@@ -228,10 +228,13 @@ def test_near_copies_within_a_group_cannot_leak(cv):
     assert honest["test_accuracy"].max() < 0.7 and honest["search_accuracy"].max() < 0.8
 
 
-def test_copies_stay_together_unless_the_splits_list_their_rows():
+@pytest.mark.filterwarnings("ignore::evosel.LeakWarning")
+def test_copies_stay_together_unless_the_user_says_otherwise():
     rng = np.random.default_rng(0)
     table = np.tile(rng.random((60, 5)), (2, 1)), np.tile(rng.integers(2, size=60), 2)
     assert study_of(table).summary()["test_accuracy"].max() < 0.68
+    separate = study_of(table, strategy=SHORT.replace(prevent_leaks=False)).summary()
+    assert separate["test_accuracy"]["no selection"] > 0.75
     as_listed = study_of(table, cv=[(range(60), range(60, 120))], repeats=1)
     assert as_listed.summary()["test_accuracy"]["no selection"] == 1
     assert "can flatter every score" in as_listed.report()
