@@ -6,6 +6,8 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeClassifier
 
 import evosel
@@ -117,3 +119,49 @@ def test_a_missing_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "evosel.plots")
     with pytest.raises(ImportError, match=r"evosel\[plots\]"):
         importlib.import_module("evosel.plots")
+
+
+@pytest.fixture(scope="module")
+def for_a_model():
+    table, target = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    result = evosel.select(table, target, estimator=Ridge(), only="columns", random_state=0)
+    return result, result.explain(table, target)
+
+
+def test_the_size_curve_shows_the_front_its_errors_and_the_chosen_point(for_a_model):
+    result, _ = for_a_model
+    table, axes = result.front.table, plots.size_curve(result).axes[0]
+    (searched, held_out), (band, chosen) = axes.lines, axes.collections
+    assert np.array_equal(searched.get_xydata(), table[["features", "score"]])
+    assert np.array_equal(held_out.get_xydata(), table[["features", "held_out"]].dropna())
+    assert band.get_paths()[0].vertices[:, 1].max() == (table["score"] + table["error"]).max()
+    assert chosen.get_offsets().tolist() == [[result.features.sum(), result.fitness]]
+    assert axes.get_ylabel() == "r2"
+    with pytest.raises(ValueError, match="no score for each size"):
+        plots.size_curve(search(X))
+
+
+def test_reasons_are_drawn_for_the_kept_columns_in_order_of_loss(for_a_model):
+    result, table = for_a_model
+    axes = plots.reasons(table).axes[0]
+    losses = table["loss"][result.feature_names].sort_values(ascending=False)
+    assert [label.get_text() for label in axes.get_yticklabels()] == losses.index.tolist()
+    assert [bar.get_width() for bar in axes.patches] == losses.tolist()
+    assert "search score" in axes.get_xlabel()
+    with pytest.raises(ValueError, match="explain"):
+        plots.reasons(result)
+
+
+@pytest.mark.parametrize(
+    ("preset", "metric"),
+    [("feature_weights", "euclidean"), ("ishibuchi", "manhattan"), ("ifs_coco", "euclidean")],
+)
+def test_regions_are_what_the_subset_model_predicts(preset, metric):
+    table = X.iloc[:, :2]
+    strategy = evosel.Strategy.preset(preset).replace(generations=10, metric=metric)
+    result = evosel.select(table, y, strategy, min_features=2, random_state=1)
+    if preset == "feature_weights":
+        result.settings["weights"] = np.array([1, 0.125])
+    places, drawn = regions(plots.boundary(result, table, y))
+    model = evosel.SubsetModel.of(result, table, y)
+    assert (drawn == model.predict(pd.DataFrame(places, columns=table.columns))).all()
