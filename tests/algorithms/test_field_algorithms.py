@@ -77,6 +77,24 @@ def test_umda_draws_from_the_frequencies_of_the_best(wine):
     assert np.allclose(seen[1][1]["odds"], best.mean(axis=0).clip(1 / 191, 190 / 191))
 
 
+@pytest.mark.parametrize("velocity", [-2.0, -0.3, 1.0])
+@pytest.mark.parametrize("transfer", ["s", "v"])
+def test_a_swarm_turns_velocities_into_bits_at_the_published_rates(wine, transfer, velocity):
+    seen = []
+
+    def set_velocities(run):
+        seen.append(run.state.get("positions", run.population.genomes))
+        run.state["velocities"] = np.full(run.population.genomes.shape, velocity, np.float32)
+
+    coasting = {"name": "pso", "transfer": transfer, "inertia": 1, "cognitive": 0, "social": 0}
+    strategy = short(algorithm=coasting, population_size=200, generations=1)
+    evosel.select(*wine, strategy, callbacks=set_velocities, random_state=0)
+    if transfer == "s":
+        assert seen[1].mean() == pytest.approx(1 / (1 + np.exp(-velocity)), abs=0.01)
+    else:
+        assert (seen[1] != seen[0]).mean() == pytest.approx(abs(np.tanh(velocity)), abs=0.01)
+
+
 def test_differential_evolution_never_lets_a_place_get_worse(wine):
     history = []
     strategy = short(algorithm="differential", generations=20)

@@ -1,11 +1,21 @@
 """Binary particle swarm optimisation (Kennedy and Eberhart, 1997)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from evosel import Algorithm, Population, Run, check_weight
 from evosel_plugins.algorithms.rivals import challenge
+
+# "A random chance is below transfer(v)" is the same as "v is above inverse_transfer(chance)". A
+# table of those thresholds is quicker than `exp`, whose last bits also vary between processors.
+_LEVELS = 2**14
+_CHANCES = (np.arange(_LEVELS) + 0.5) / _LEVELS
+_THRESHOLDS = {
+    "s": np.log(_CHANCES / (1 - _CHANCES)).astype(np.float32),
+    "v": np.arctanh(_CHANCES).astype(np.float32),
+}
 
 
 @dataclass
@@ -31,7 +41,7 @@ class ParticleSwarm(Algorithm):
     max_velocity: float = 6.0
 
     def __post_init__(self) -> None:
-        if self.transfer not in ("s", "v"):
+        if self.transfer not in _THRESHOLDS:
             raise ValueError(f"transfer must be 's' or 'v', not {self.transfer!r}")
         for name in "cognitive", "social", "max_velocity":
             check_weight(name, getattr(self, name))
@@ -43,15 +53,16 @@ class ParticleSwarm(Algorithm):
         own_best, here = population.genomes.view(np.int8), positions.view(np.int8)
         swarm_best = own_best[population.fitness.argmax()]
 
-        own_pull, swarm_pull, chance = rng.random((3, *positions.shape), np.float32)
-        velocities = self.cognitive * own_pull * (own_best - here)
-        velocities += self.social * swarm_pull * (swarm_best - here)
+        own_pull, swarm_pull, level = _random_levels(rng, (3, *positions.shape))
+        velocities = np.float32(self.cognitive / _LEVELS) * (own_pull * (own_best - here))
+        velocities += np.float32(self.social / _LEVELS) * (swarm_pull * (swarm_best - here))
         velocities += self._inertia * run.state.get("velocities", 0)
         velocities = velocities.clip(-self.max_velocity, self.max_velocity)
+        thresholds = _THRESHOLDS[self.transfer].take(level)
         if self.transfer == "s":
-            positions = chance < 1 / (1 + np.exp(-velocities))
+            positions = velocities > thresholds
         else:
-            positions = positions ^ (chance < np.abs(np.tanh(velocities)))
+            positions = positions ^ (np.abs(velocities) > thresholds)
 
         run.state.update(positions=positions, velocities=velocities)
         return challenge(population, positions, run)[0]
@@ -62,3 +73,10 @@ class ParticleSwarm(Algorithm):
             return self.inertia
         # A velocity of zero means "toss a coin" under "s", but "stay" under "v".
         return 1.0 if self.transfer == "s" else 0.3
+
+
+def _random_levels(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Whole numbers below `_LEVELS`, four from each 64 random bits. `rng.integers` is slower."""
+    size = math.prod(shape)
+    words = rng.bit_generator.random_raw(size // 4 + 1)
+    return words.view(np.int16)[:size].reshape(shape) & (_LEVELS - 1)
