@@ -8,7 +8,7 @@ from evosel import Population, Run
 def challenge(
     holders: Population, challengers: np.ndarray, run: Run
 ) -> tuple[Population, np.ndarray]:
-    """Score the challengers' genomes, and let each take the place of its holder, unless it is worse.
+    """Score the challengers. Each takes the place of its holder, unless it is worse.
 
     Returns the winners, and a mask of the places that changed hands.
     """
