@@ -1,15 +1,15 @@
-"""`auto` and its parts, on tables whose right answer is known by construction."""
+"""What `auto` chooses with no estimator, judged on fresh rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from evosel_plugins import Margin, ModelNeeds, Wrapper
-from evosel_plugins.auto.arena import sample_rows
-from evosel_plugins.auto.neighbor_lists import descend
-from evosel_plugins.auto.pilot import race
-from evosel_plugins.auto.relief import ranking
+from patterns import exclusive_or, one_useful_column, overlapping
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.naive_bayes import GaussianNB
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import minmax_scale
 
 import evosel
@@ -17,59 +17,37 @@ import evosel
 AUTO = evosel.Strategy.preset("auto")
 
 
-def exclusive_or(rows, noise, seed=0):
-    """Neither of the first two columns says anything alone."""
-    rng = np.random.default_rng(seed)
-    bits = rng.integers(2, size=(rows, 2))
-    X = rng.normal(size=(rows, 2 + noise))
-    X[:, :2] = bits + 0.15 * X[:, :2]
-    return X, bits[:, 0] ^ bits[:, 1]
-
-
-def overlapping(rows, columns=2, seed=0):
-    y = np.arange(rows) % 2
-    return np.random.default_rng(seed).normal(
-        1.6 * y[:, None] / columns**0.5, 1, (rows, columns)
-    ), y
-
-
-def soft_hits(distances, labels, truth, weights=1):
-    """The definition, for distances (rows, queries)."""
-    same = labels[:, None] == truth
-    friend, enemy = (np.where(side, distances, 1e37).min(axis=0) for side in (same, ~same))
-    u = 8 * (enemy - friend) / (enemy + friend)
-    return np.sum(weights * (0.5 + u / (2 * np.sqrt(1 + u**2))))
-
-
-def arranged(X, y):
-    problem = evosel.Problem(X, y, scaling="minmax")
-    problem.arrange(AUTO.encoding, {}, True)
-    return problem
+def fitted(X, y, strategy=AUTO, seed=0, **options):
+    return evosel.SubsetClassifier(strategy=strategy, random_state=seed, **options).fit(X, y)
 
 
 def test_it_finds_columns_that_matter_only_together():
-    X, y = exclusive_or(600, 60)
-    assert sorted(ranking(arranged(X, y))[:2]) == [0, 1]
-    model = evosel.SubsetClassifier(random_state=0).fit(X, y)
+    model = fitted(*exclusive_or(600, 60))
     assert np.flatnonzero(model.support_).tolist() == [0, 1]
     assert len(model.sample_indices_) <= 8
     assert model.score(*exclusive_or(600, 60, seed=1)) > 0.97
 
 
+@pytest.mark.parametrize("extra", [0, 1, 2, 3])
+def test_columns_are_ranked_however_nearly_equal_the_classes_are(extra):
+    X, y = exclusive_or(500, 40)
+    rows = np.r_[np.flatnonzero(y == 0)[:200], np.flatnonzero(y == 1)[: 200 + extra]]
+    result = evosel.select(X[rows], y[rows], AUTO.replace(generations=0), random_state=0)
+    assert np.flatnonzero(result.features).tolist() == [0, 1]
+
+
 def test_it_beats_all_the_rows_where_classes_overlap():
     train, test = overlapping(600), overlapping(4000, seed=1)
-    model = evosel.SubsetClassifier(random_state=0).fit(*train)
-    plain = np.mean(evosel.SubsetModel(*train).predict(test[0]) == test[1])
-    assert model.score(*test) > plain + 0.04
+    model = fitted(*train)
+    assert model.score(*test) > KNeighborsClassifier(1).fit(*train).score(*test) + 0.04
     assert len(model.sample_indices_) < 30
 
 
 def test_it_keeps_the_rows_that_a_fine_pattern_needs():
     X = np.random.default_rng(0).random((4000, 2))
     y = (12 * X).astype(int).sum(axis=1) % 2
-    model = evosel.SubsetClassifier(random_state=0).fit(X[:1000], y[:1000])
-    plain = np.mean(evosel.SubsetModel(X[:1000], y[:1000]).predict(X[1000:]) == y[1000:])
-    assert model.score(X[1000:], y[1000:]) > plain - 0.03
+    train, test = (X[:1000], y[:1000]), (X[1000:], y[1000:])
+    assert fitted(*train).score(*test) > KNeighborsClassifier(1).fit(*train).score(*test) - 0.03
 
 
 def test_a_higher_price_buys_a_smaller_table():
@@ -82,112 +60,142 @@ def test_a_higher_price_buys_a_smaller_table():
     assert dear < free / 5
 
 
-def test_the_margin_is_the_definition():
-    X, y = overlapping(80, 5)
-    strategy = AUTO.replace(fitness=Margin(size_price=2, instance_price=0.3))
-    result = evosel.select(X, y, strategy, random_state=0)
+@pytest.mark.parametrize(
+    ("metric", "scipy_name", "power"),
+    [("euclidean", "sqeuclidean", 1), ("manhattan", "cityblock", 2), ("cosine", "cosine", 1)],
+)
+@pytest.mark.parametrize(("balanced", "rare_weight"), [(False, 11**0.5), (True, 11)])
+def test_the_margin_is_the_definition(metric, scipy_name, power, balanced, rare_weight):
+    X, y = overlapping(120, 5, one_in=12, apart=3)
+    fitness = Margin(size_price=2, instance_price=0.3, balanced=balanced)
+    strategy = AUTO.replace(fitness=fitness, metric=metric, scaling="minmax", generations=2)
+    result = evosel.select(X, y, strategy, random_state=0, min_features=3)
+
     points, rows = minmax_scale(X)[:, result.features], np.flatnonzero(result.instances)
-    distances = cdist(points[rows], points, "sqeuclidean")
+    distances = cdist(points[rows], points, scipy_name) ** power
     distances[np.arange(len(rows)), rows] = np.inf
-    hits = soft_hits(distances, y[rows], y) - 0.3 * len(rows)
-    share = result.features.mean() * result.instances.mean()
-    expected = 100 * hits / 80 - 2 * np.log10((share + 0.002) / 1.002)
-    assert result.fitness == pytest.approx(expected, abs=1e-2)
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_local_search_ends_where_no_single_drop_or_addition_pays(seed):
-    rng = np.random.default_rng(seed)
-    labels, price = np.arange(45) % 3, rng.choice([0.1, 0.5])
-    points = rng.normal(labels[:, None], 1, (45, 2))
-    distances = cdist(points, points, "sqeuclidean").astype(np.float32)
-    np.fill_diagonal(distances, np.inf)
-    weights = rng.uniform(0.3, 2, 45)
-
-    def worth(kept):
-        return (
-            soft_hits(distances[kept].astype(float), labels[kept], labels, weights)
-            - price * kept.sum()
-        )
-
-    start = (rng.random(45) < 0.3) | (np.arange(45) < 3)
-    kept = descend(
-        distances, labels, labels, weights, start, np.tile(np.arange(45), 20), price, 1, 45
+    same = y[rows, None] == y
+    friend, enemy = (np.where(side, distances, 1e37).min(axis=0) for side in (same, ~same))
+    u = 8 * (np.minimum(enemy, 1e37) - np.minimum(friend, 1e37)) / np.minimum(enemy + friend, 1e37)
+    hits = np.average(0.5 + u / (2 * np.sqrt(1 + u**2)), weights=np.where(y, rare_weight, 1))
+    size = np.log10((result.features.mean() * result.instances.mean() + 0.002) / 1.002)
+    assert result.fitness == pytest.approx(
+        100 * (hits - 0.3 * len(rows) / 120) - 2 * size, abs=0.02
     )
-    assert worth(kept) > worth(start)
-    for other in kept ^ np.eye(45, dtype=bool):
-        if len(set(labels[other])) == 3:
-            assert worth(other) < worth(kept) + 0.01
-    capped = descend(
-        distances, labels, labels, weights, np.arange(45) < 6, np.arange(45), 0.0, 2, 7
-    )
-    assert capped.sum() <= 7 and np.bincount(labels[capped]).min() >= 2
+    assert result.search_accuracy == pytest.approx(np.mean(friend < enemy))
 
 
-@pytest.mark.parametrize(("rare_recall", "rung"), [(0.8, 1), (0.0, 0)])
-def test_the_pilot_never_pays_for_size_with_a_rare_class(rare_recall, rung):
-    y = (np.arange(3000) % 20 == 0).astype(int)
-    problem = arranged(np.random.default_rng(0).random((3000, 1)), y)
-    luck = np.random.default_rng(1).random(3000)
-    # Rung 1 keeps two rows and is right on the whole common class, so it is the more accurate.
-    hits = luck < np.where(y, 0.8, 0.9), luck < np.where(y, rare_recall, 1)
+def test_a_rare_class_is_found_more_often_than_by_all_the_rows_at_no_cost_in_accuracy():
+    X, y = overlapping(20_000, 4, seed=9, one_in=25, apart=2.2)
+    gains = []
+    for seed in range(3):
+        train = overlapping(1500, 4, seed, one_in=25, apart=2.2)
+        ours, plain = (m.predict(X) for m in (fitted(*train), KNeighborsClassifier(1).fit(*train)))
+        balanced = balanced_accuracy_score(y, ours) - balanced_accuracy_score(y, plain)
+        gains.append((np.mean(ours == y) - np.mean(plain == y), balanced))
+    accuracy, balanced = np.mean(gains, axis=0)
+    assert accuracy > -0.01 and balanced > 0.05
 
-    def trial(fold):
-        rows = fold.train, fold.train[:2]
-        return lambda _, rungs: ((hits[rung][fold.held_out], rows[rung]) for rung in rungs)
 
-    assert race(problem, trial, 2, size_price=1, n_folds=5).rung == rung
+def test_a_class_of_a_few_rows_keeps_its_recall():
+    X, y = evosel.load_dataset("digits")
+    X, losses = np.asarray(X), []
+    for digit in 3, 5, 9:
+        rare, common = np.flatnonzero(y == digit), np.flatnonzero(y != digit)
+        rows = np.r_[rare[::20], common[:500]]
+        train = X[rows], np.asarray(y)[rows] == digit
+        models = KNeighborsClassifier(1).fit(*train), fitted(*train)
+        plain, ours = (model.predict(np.delete(X[rare], np.s_[::20], 0)).mean() for model in models)
+        losses.append(plain - ours)
+    assert np.mean(losses) < 0.05
 
 
 @pytest.mark.parametrize("estimator", [None, GaussianNB(priors=[0.5, 0.5])])
 def test_balanced_serves_the_rare_class(estimator):
-    X, y = overlapping(8000)
-    train = np.flatnonzero((y == 0) | (np.arange(8000) % 20 == 1))[:1500]
-    model = evosel.SubsetClassifier(estimator, AUTO.replace(fitness__balanced=True), random_state=0)
-    model.fit(X[train], y[train])
+    balanced = AUTO.replace(fitness__balanced=True)
+    model = fitted(*overlapping(1500, one_in=11), balanced, estimator=estimator)
     assert model.result_.strategy.fitness.balanced
     assert model.score(*overlapping(4000, seed=1)) > 0.75  # the best possible is 0.79
 
 
+def test_sentinels_do_not_cost_the_useful_column():
+    X, y = one_useful_column(400)
+    X[[3, 50], 0] = -999999, 1e12
+    model = fitted(X, y)
+    assert model.support_[0] and model.score(*one_useful_column(2000, seed=1)) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["yes", "one", "measurement"])
+def test_being_missing_can_be_the_only_sign_of_a_class(kind):
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        y = rng.random(400) < 0.3
+        cells = {"yes": "yes", "one": 1.0, "measurement": rng.normal(size=400)}[kind]
+        X = pd.DataFrame(rng.normal(size=(400, 6))).add_prefix("noise").assign(sign=cells)
+        return X.assign(sign=X["sign"].mask(y)), y
+
+    assert fitted(*table(0)).score(*table(1)) > 0.97
+
+
+@pytest.mark.filterwarnings("ignore::evosel.LeakWarning")
+def test_a_tripled_table_gives_about_the_same_classifier_and_no_row_twice():
+    X, y = overlapping(200, 6)
+    test = overlapping(4000, 6, seed=1)
+    once, thrice = fitted(X, y), fitted(np.tile(X, (3, 1)), np.tile(y, 3))
+    assert abs(thrice.score(*test) - once.score(*test)) < 0.04
+    assert len(set(thrice.sample_indices_ % 200)) == len(thrice.sample_indices_) < 40
+
+
+def test_under_cosine_the_length_of_a_row_does_not_matter():
+    X, y = overlapping(200, 6, apart=3)
+    lengths = 2.0 ** np.random.default_rng(0).integers(-8, 8, (200, 1))
+    cosine = AUTO.replace(metric="cosine")
+    plain, stretched = (evosel.select(T, y, cosine, random_state=0) for T in (X, X * lengths))
+    assert np.array_equal(plain.features, stretched.features)
+    assert np.array_equal(plain.instances, stretched.instances)
+
+
+def test_with_few_rows_allowed_it_beats_as_many_random_rows():
+    X, y = map(np.asarray, evosel.load_dataset("digits"))
+    model = fitted(X[:900], y[:900], max_instances=20)
+    chance = KNeighborsClassifier(1).fit(X[:20], y[:20]).score(X[900:], y[900:])  # two of each
+    assert len(model.sample_indices_) <= 20 and model.score(X[900:], y[900:]) > chance + 0.05
+
+
+def test_validation_rows_score_the_subsets():
+    X, y = overlapping(200, apart=8)
+    validation = overlapping(50, seed=1, apart=8)[0], np.full(50, 7)
+    validation[1][:20] = overlapping(50)[1][:20]  # the rest are of a class unknown in training
+    assert evosel.select(X, y, validation=validation, random_state=0).search_accuracy == 0.4
+
+
 def test_a_model_that_cannot_read_the_table_says_so():
     X, y = overlapping(100, 5)
-    X[::7, 2] = np.nan
-    with pytest.raises(ValueError, match="NaN"):
-        evosel.select(X, y, estimator=LogisticRegression())
+    with pytest.raises(ValueError, match="Negative"):
+        evosel.select(X, y, estimator=MultinomialNB())
 
 
 @pytest.mark.parametrize("factor", [1e-25, 1e25])
 def test_unscaled_values_past_its_range_are_refused(factor):
     X, y = overlapping(40)
-    with pytest.raises(ValueError, match="scaling='minmax'"):
+    with pytest.raises(ValueError, match="scaling='robust'"):
         evosel.select(factor * X, y, AUTO.replace(scaling=None))
-
-
-def test_a_sample_has_each_class_in_proportion_and_none_missing():
-    labels = np.repeat([0, 1, 2], [900, 98, 2])
-    rows = sample_rows(labels, np.arange(1000), 100, np.random.default_rng(0))
-    assert np.bincount(labels[rows]).tolist() == [90, 9, 1]
-
-
-def test_it_keeps_what_another_model_needs():
-    train, test = overlapping(800, 12), overlapping(4000, 12, seed=1)
-    model = evosel.SubsetClassifier(LogisticRegression(), random_state=0).fit(*train)
-    assert isinstance(model.result_.strategy.fitness, ModelNeeds)
-    assert model.score(*test) > LogisticRegression().fit(*train).score(*test) - 0.02
 
 
 def test_it_picks_parts_that_suit_the_job():
     X, y = overlapping(60, 4)
     short = AUTO.replace(generations=2)
     regression = evosel.select(X, X[:, 0], short, estimator=LinearRegression(), only="features")
-    assert isinstance(regression.strategy.fitness, Wrapper) and regression.features[0]
+    assert regression.features[0]
+    joint = evosel.select(X, y, short, estimator=LogisticRegression())
+    assert isinstance(joint.strategy.fitness, ModelNeeds)
     for fitness in Wrapper(GaussianNB()), "weighted":
         assert evosel.select(X, y, short.replace(fitness=fitness)).strategy.improvement is None
     assert evosel.select(X, y, only="features", random_state=0).instances.all()
     assert evosel.select(X, y, only="instances", random_state=0).features.all()
 
 
-@pytest.mark.parametrize("rows", [2, 3, 5, 9])
-def test_tiny_tables_keep_every_class(rows):
-    X, y = overlapping(rows)
-    assert set(y[evosel.select(X, y, random_state=0).instances]) == {0, 1}
+@pytest.mark.parametrize(("rows", "classes"), [(2, 2), (3, 2), (5, 2), (9, 2), (9, 9), (1500, 700)])
+def test_every_class_keeps_a_row(rows, classes):
+    X, y = overlapping(rows)[0], np.arange(rows) % classes
+    assert len(set(y[evosel.select(X, y, random_state=0).instances])) == classes

@@ -109,7 +109,7 @@ class SwapInstances:
         if not problem.layout.selects_instances:
             return genomes
         scorer, subsets = _margin_scorer(run), problem.decode(genomes)
-        favorites = subsets.instances.any(axis=0)
+        favorites = np.logical_or.reduce(subsets.instances)
         # Each genome has its own generator, so that threads do not change the result.
         seeds = rng.integers(2**63, size=len(genomes))
 

@@ -106,7 +106,7 @@ _soft_hit = jit(inline="always")(soft_hit)
 @jit(_nrt=False)
 def _improve(table: Any, state: Any, price: int, most: int, tries: int, first: int) -> int:
     search = _Search(*(table + state))
-    count = np.int64(0)
+    count: Any = np.int64(0)
     for row in range(len(search.kept)):
         if search.kept[row]:
             search.members[count] = row

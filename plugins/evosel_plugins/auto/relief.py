@@ -68,15 +68,20 @@ class Relief:
         """The rows' values less the first row's, so that float32 holds their differences."""
         values = self._problem.values[self._rows[:, None], columns]
         if self._problem.metric == "cosine":
-            lengths = np.sqrt(np.square(values).sum(axis=1, keepdims=True))
-            values /= np.where(lengths > 0, lengths, 1)
+            numeric = ~self._problem.nominal[columns]
+            lengths = np.sqrt(np.square(values[:, numeric]).sum(axis=1, keepdims=True))
+            values[:, numeric] /= np.where(lengths > 0, lengths, 1)
         values -= values[0].copy()
         return values.astype(np.float32, order="C")
 
 
 @jit(_nrt=False)
 def _find_neighbors(
-    distances: np.ndarray, labels: np.ndarray, parts: np.ndarray, least: np.ndarray, neighbors: np.ndarray
+    distances: np.ndarray,
+    labels: np.ndarray,
+    parts: np.ndarray,
+    least: np.ndarray,
+    neighbors: np.ndarray,
 ) -> None:
     """Fill `neighbors` (parts, 2, rows) with each row's nearest friend and enemy in each part."""
     for other in range(len(labels)):
