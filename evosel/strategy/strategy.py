@@ -215,14 +215,12 @@ class Strategy:
 
     def resized(self, population_size: int) -> "Strategy":
         """Return a copy for a population of another size, with the offspring in proportion."""
-        resized = copy.copy(
-            self
-        )  # far quicker than `replace`, which an algorithm's loop would feel
+        # This is far quicker than `replace`, which an algorithm's loop would feel.
+        resized = copy.copy(self)
         vars(resized)["population_size"] = population_size
         if self.offspring not in (None, Auto()):
-            vars(resized)["offspring"] = max(
-                self.offspring * population_size // self.population_size, 1
-            )
+            in_proportion = self.offspring * population_size // self.population_size
+            vars(resized)["offspring"] = max(in_proportion, 1)
         return resized
 
     def toolbox(self, X: Any, y: Any, **options: Any) -> Toolbox:
