@@ -8,20 +8,20 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from evosel.evolution.run import as_seed
-from evosel.studies.baselines import with_baselines
-from evosel.studies.budget import Allowance
-from evosel.studies.datasets import Protocol, load_datasets
-from evosel.studies.methods import Search
 from evosel.studies.outline import Outline
-from evosel.studies.records import Job
-from evosel.studies.runner import Runner
-from evosel.studies.schedule import Schedule
-from evosel.studies.scoring import as_scores
-from evosel.studies.spread import backend_for
-from evosel.studies.store import Store
+from evosel.studies.planning.baselines import with_baselines
+from evosel.studies.planning.budget import RunBudget
+from evosel.studies.planning.datasets import SharedSettings, load_datasets
+from evosel.studies.planning.variants import PlannedVariant, Variants
+from evosel.studies.running.measuring import Job
+from evosel.studies.running.parallel import backend_for
+from evosel.studies.running.runner import Runner
+from evosel.studies.running.schedule import Schedule
+from evosel.studies.storage.store import Store
 from evosel.studies.study import Study
-from evosel.studies.trial import Testbed
-from evosel.studies.variants import Entrant, Variants
+from evosel.studies.trials.methods import Search
+from evosel.studies.trials.scoring import as_scores
+from evosel.studies.trials.testbed import Testbed
 
 
 def ablate(
@@ -75,11 +75,12 @@ def ablate(
     scores = as_scores(scoring)
     steers = len(scores) == 1 and scores[0].scoring is scoring and not scores[0].reads_result
     variants = Variants(strategy, vary, design, options, has_scoring=steers)
-    study_design, entrants = with_baselines(variants, baselines)
-    schedule = Schedule(entrants, Allowance(max_evaluations, max_seconds))
+    budget = RunBudget(max_evaluations, max_seconds)
+    study_design, planned = with_baselines(variants, baselines, has_budget=bool(budget))
+    schedule = Schedule(planned, budget)
     store = None if output is None else Store(output)
     seed = as_seed(store.seed if store and random_state is None else random_state)
-    protocol = Protocol(
+    shared = SharedSettings(
         cv=list(cv) if isinstance(cv, Iterator) else cv,
         repeats=repeats,
         seed=seed,
@@ -89,8 +90,8 @@ def ablate(
         options=options,
         prevent_leaks=variants.prevents_leaks,
     )
-    testbeds, described = load_datasets(datasets, protocol)
-    _check_limits(entrants, testbeds)
+    testbeds, described = load_datasets(datasets, shared)
+    _check_limits(planned, testbeds)
     for testbed in testbeds.values():
         testbed.table.warn_of_leaks()
     outline = Outline(seed, study_design, described, _score_columns(testbeds))
@@ -112,8 +113,8 @@ def ablate(
     return study
 
 
-def _check_limits(entrants: list[Entrant], testbeds: Mapping[str, Testbed]) -> None:
-    searches = [entrant.method for entrant in entrants if isinstance(entrant.method, Search)]
+def _check_limits(planned: list[PlannedVariant], testbeds: Mapping[str, Testbed]) -> None:
+    searches = [variant.method for variant in planned if isinstance(variant.method, Search)]
     for name, testbed in testbeds.items():
         for search in searches:
             try:

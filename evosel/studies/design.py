@@ -62,6 +62,22 @@ class Design:
         """Whether the study sets whole methods side by side, and varies nothing inside them."""
         return list(self.factors) == ["strategy"]
 
+    @property
+    def ranked(self) -> list[str]:
+        """The variants that the report ranks.
+
+        If whole methods each have their own random search, those are left out. They are controls
+        and not rivals, and so many of them would widen the critical difference.
+        """
+        random = [
+            variant.name
+            for variant in self.variants
+            if variant.is_baseline and variant.name.startswith(RANDOM_SEARCH)
+        ]
+        if self.compares_methods and len(random) > 1:
+            return [name for name in self.names if name not in random]
+        return self.names
+
     def effects(self) -> list[Contrast]:
         """Each level against its factor's first, with the other factors matched."""
         return [

@@ -7,9 +7,9 @@ from typing import Any
 from evosel.parameters import signature_of
 from evosel.strategy import plain
 from evosel.studies.ablation import ablate
-from evosel.studies.datasets import is_registered
-from evosel.studies.methods import SEARCH_OPTIONS
+from evosel.studies.planning.datasets import is_registered
 from evosel.studies.study import Study
+from evosel.studies.trials.methods import SEARCH_OPTIONS
 from evosel.text import suggest
 
 FORMAT = 1

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evosel.studies.design import Design, Variant
-from evosel.studies.splits import Split
+from evosel.studies.trials.splits import Split
 
 # What was measured in one run, or why it failed. It holds only what JSON can.
 Record = dict[str, Any]

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from evosel.studies import report
-from evosel.studies.analysis import Analysis
-from evosel.studies.first_release import read_first_release
+from evosel.studies.analysis.analysis import Analysis
 from evosel.studies.outline import Outline, Record, place_of, unfinished
-from evosel.studies.output import write_results
-from evosel.studies.store import MANIFEST, REPORT, Store, read_journal, read_manifest
-from evosel.studies.tables import PaperTable
+from evosel.studies.reporting import report
+from evosel.studies.reporting.output import write_results
+from evosel.studies.reporting.tables import PaperTable
+from evosel.studies.storage.first_release import read_first_release
+from evosel.studies.storage.store import MANIFEST, REPORT, Store, read_journal, read_manifest
 
 if TYPE_CHECKING:
-    from evosel.studies.plots import Plots
+    from evosel.studies.reporting.plots import Plots
 
 
 class Study(Analysis):
@@ -67,7 +67,7 @@ class Study(Analysis):
     @property
     def plot(self) -> "Plots":
         """The pictures: `study.plot.effects()` and so on. They need matplotlib."""
-        from evosel.studies.plots import Plots
+        from evosel.studies.reporting.plots import Plots
 
         return Plots(self)
 

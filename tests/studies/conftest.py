@@ -1,6 +1,6 @@
 import pytest
 
-from evosel.studies import output
+from evosel.studies.reporting import output
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from scipy import stats
 from small_studies import AWKWARD, SHORT, two_classes
 
 import evosel
-from evosel.studies import statistics
+from evosel.studies.analysis import statistics
 from evosel.studies.design import Design, Variant
 from evosel.studies.outline import Dataset, Outline
 
@@ -199,6 +199,11 @@ def test_the_table_by_hand(by_hand):
     assert quickest.tolist() == ["0.800 ± 0.010", "0.400 ± 0.010 + *"]
     with pytest.raises(ValueError, match="Did you mean 'control'"):
         by_hand.table(control="contrl")
+
+
+def test_means_that_are_written_alike_are_both_in_bold():
+    study = made_up(np.full((1, 3, 3), [0.8431, 0.8434, 0.8424]), ["a", "b", "c"])
+    assert [cell.endswith("*") for cell in study.table().iloc[0]] == [True, True, False]
 
 
 def test_latex_and_markdown_keep_names_as_text(by_hand):

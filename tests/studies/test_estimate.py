@@ -16,7 +16,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from small_studies import SHORT, linear_target, study_of, two_classes
 
 import evosel
-from evosel.studies import held_out, methods
+from evosel.studies import estimation
+from evosel.studies.trials import methods
 
 TINY = SHORT.replace(population_size=4, generations=1)
 
@@ -189,8 +190,8 @@ def test_predictions_in_a_column_are_not_broadcast(iris):
 
 
 def test_a_large_table_runs_only_the_folds_that_it_needs(wine, monkeypatch):
-    monkeypatch.setattr(held_out, "_ENOUGH_TEST_ROWS", 20)
-    monkeypatch.setattr(held_out, "_MOST_TEST_ROWS", 25)
+    monkeypatch.setattr(estimation, "_ENOUGH_TEST_ROWS", 20)
+    monkeypatch.setattr(estimation, "_MOST_TEST_ROWS", 25)
     found = evosel.estimate(*wine, SHORT, random_state=0)
     assert (found.folds, found.test_rows) == (1, 25)
     X, y = wine[0], wine[1].copy()

@@ -66,7 +66,7 @@ def test_each_strategy_meets_its_own_classifier_whatever_the_order(wine):
         model = KNeighborsClassifier(k).fit(table[split.train], y[split.train])
         expected = model.score(table[split.test], y[split.test])
         assert first[variant.baselines[0]] == pytest.approx(expected)
-        assert variant.baselines[1] == f"random search, {variant.name}"
+        assert variant.baselines[1] == f"random search for {variant.name}"
 
 
 def test_each_estimator_is_compared_with_its_own_baseline(iris):
@@ -119,6 +119,7 @@ def test_a_strategy_that_sets_its_own_length_is_capped_but_sets_no_budget_for_ot
     exhaustive, short, capped = study.runs["evaluations"]
     assert exhaustive <= 16 and short == 50 and capped <= 50
     assert "exhaustive ended by themselves" in str(study)
+    assert f"equal work: on average exhaustive spent {exhaustive} evaluations" in str(study)
 
 
 def test_auto_runs_as_select_runs_it(iris):
@@ -151,6 +152,29 @@ def test_a_time_budget_replaces_generations(iris):
 def test_random_search_ignores_what_it_has_found(wine):
     kept = study_of(wine, max_evaluations=1000).summary()["instance_fraction"]
     assert kept["random search"] > 0.3 > kept["base"]
+
+
+def test_auto_s_random_search_lacks_only_the_evolution(iris):
+    base, random = study_of(iris, strategy="auto", baselines=["random_search"], repeats=1).records
+    for field in "fitness", "initialization", "population_size", "scaling":
+        assert random["ran"][field] == base["ran"][field]
+    assert random["ran"]["algorithm"] != base["ran"]["algorithm"]
+
+
+def test_methods_with_one_fitness_share_a_random_search_and_the_report_ranks_none(iris, wine):
+    methods = {
+        "genetic": SHORT,
+        "swarm": SHORT.replace(algorithm="pso", population_size=5),
+        "columns": SHORT.replace(encoding="features"),
+    }
+    study = evosel.ablate(methods, datasets=[iris, wine], repeats=1, max_evaluations=30)
+    assert study.design.names[3:] == [
+        "no selection",
+        "random search for genetic and 1 more",
+        "random search for columns",
+    ]
+    ranking = study.ranks(methods=[*methods, "no selection"])
+    assert f"that 4 variants rank alike gives p = {ranking.p:.2g}" in study.report()
 
 
 def test_settings_that_change_with_a_factor_are_stated(iris):

@@ -14,7 +14,7 @@ import write_study_0_1_0
 from small_studies import SHORT, same_rows, study_of, two_classes
 
 import evosel
-from evosel.studies import store
+from evosel.studies.storage import store
 
 pytestmark = pytest.mark.usefixtures("without_plots")
 
@@ -30,7 +30,7 @@ def test_a_loaded_study_has_every_table_and_runs_nothing(tmp_path, monkeypatch):
     settings = {"scoring": ["f1"], "repeats": 2, "max_evaluations": 16, "random_state": 0}
     study = evosel.ablate(vary=vary, datasets=datasets, output=tmp_path / "one", **settings)
     study.save(tmp_path / "two")
-    monkeypatch.setattr(evosel.studies.records, "_measurements", None)
+    monkeypatch.setattr(evosel.studies.running.measuring, "_measurements", None)
     for folder in "one", "two":
         loaded = evosel.Study.load(tmp_path / folder)
         for table in "runs", "curves", "fronts":
@@ -137,7 +137,7 @@ def test_ctrl_c_stops_the_study_and_stores_no_half_run(wine, tmp_path, monkeypat
 
 KILLED = """
 import os, signal, sys, evosel
-from evosel.studies.store import Store
+from evosel.studies.storage.store import Store
 add, finished = Store.add, []
 def add_then_die(store, record):
     add(store, record)

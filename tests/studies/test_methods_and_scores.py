@@ -19,7 +19,7 @@ from sklearn.preprocessing import MinMaxScaler, OrdinalEncoder, StandardScaler
 from small_studies import SHORT, linear_target, same_rows, study_of, two_classes
 
 import evosel
-from evosel.studies.fronts import hypervolume
+from evosel.studies.running.fronts import hypervolume
 
 
 @pytest.mark.parametrize(

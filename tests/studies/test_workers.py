@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 
 import evosel
 from evosel.evolution import workers
-from evosel.studies import held_out
+from evosel.studies import estimation
 
 
 def fatal(marker=None):
@@ -41,7 +41,7 @@ def test_workers_give_the_same_rows_and_start_no_threads(wine, monkeypatch):
     vary = {"mutation": ["biased", counting_threads]}
     serial = study_of(wine, vary, repeats=2)
     assert serial.failures.empty and same_rows(serial, study_of(wine, vary, repeats=2, n_jobs=2))
-    monkeypatch.setattr(held_out, "_WORTH_PROCESSES_SECONDS", 0)
+    monkeypatch.setattr(estimation, "_WORTH_PROCESSES_SECONDS", 0)
     alone, spread = (evosel.estimate(*wine, SHORT, random_state=0, n_jobs=n) for n in (1, 2))
     assert alone == spread
 
@@ -54,7 +54,7 @@ def test_a_run_that_kills_its_worker_fails_alone(wine):
 
 WAITING = """
 import time, joblib
-from evosel.studies.workers import in_parallel
+from evosel.studies.running.workers import in_parallel
 try:
     tasks = [joblib.delayed(time.sleep)(seconds) for seconds in (0, 100, 100)]
     print("starting", flush=True)

@@ -11,9 +11,9 @@ from evosel.parameters import parameters_of, signature_of
 from evosel.strategy.slots import HALVES
 from evosel.strategy.strategy import SLOTS, STOPS, Strategy
 from evosel.studies.design import BASE
-from evosel.studies.labels import label_of
-from evosel.studies.methods import SEARCH_OPTIONS, Classifier, Method, Search, check_options
-from evosel.studies.outside import Outside, final_estimator, is_outside_method
+from evosel.studies.trials.methods import SEARCH_OPTIONS, Classifier, Method, Search, check_options
+from evosel.studies.trials.naming import label_of
+from evosel.studies.trials.outside import Outside, final_estimator, is_outside_method
 from evosel.text import suggest
 
 DESIGNS = ("factorial", "one_at_a_time")
@@ -21,7 +21,7 @@ _FACTORS_OF_OUTSIDE_METHODS = ("estimator", "fit_params", "scaling", "metric")
 
 
 @dataclass(frozen=True)
-class Entrant:
+class PlannedVariant:
     """A variant with what it runs.
 
     Attributes:
@@ -42,7 +42,7 @@ class Variants:
 
     Attributes:
         factors: each factor's labels. The first is the one that the others are compared with.
-        entrants: the variants.
+        planned: the variants.
     """
 
     def __init__(
@@ -72,12 +72,12 @@ class Variants:
         self._options, self._has_scoring = options, has_scoring
         self.is_factorial = design == "factorial"
         self.factors = {factor: list(levels) for factor, levels in self._levels.items()}
-        self.entrants = self._crossed() if self.is_factorial else self._one_at_a_time()
+        self.planned = self._crossed() if self.is_factorial else self._one_at_a_time()
 
     @property
     def is_regression(self) -> bool:
         """Whether the variants predict a quantity. They must all agree."""
-        kinds = {entrant.method.classifier.is_regressor for entrant in self.entrants}
+        kinds = {variant.method.classifier.is_regressor for variant in self.planned}
         if len(kinds) > 1:
             raise ValueError("a study cannot mix regressors and classifiers; give one `estimator`")
         return kinds.pop()
@@ -85,32 +85,32 @@ class Variants:
     @property
     def prevents_leaks(self) -> bool:
         """Whether the splits keep copies together, as they do unless every strategy says not to."""
-        searches = [one.method for one in self.entrants if isinstance(one.method, Search)]
+        searches = [one.method for one in self.planned if isinstance(one.method, Search)]
         return not searches or any(search.strategy.prevent_leaks for search in searches)
 
-    def _crossed(self) -> list[Entrant]:
+    def _crossed(self) -> list[PlannedVariant]:
         return [
-            self._entrant(dict(zip(self.factors, labels, strict=True)))
+            self._plan(dict(zip(self.factors, labels, strict=True)))
             for labels in itertools.product(*self.factors.values())
         ]
 
-    def _one_at_a_time(self) -> list[Entrant]:
+    def _one_at_a_time(self) -> list[PlannedVariant]:
         """The base, and a variant for each level that differs from it."""
-        base, others = self._entrant({}), []
+        base, others = self._plan({}), []
         own = dict.fromkeys(self.factors, BASE)
         for factor, labels in self.factors.items():
             for label in labels:
-                entrant = self._entrant({factor: label})
-                if own[factor] == BASE and fingerprint(entrant.method) == fingerprint(base.method):
+                variant = self._plan({factor: label})
+                if own[factor] == BASE and fingerprint(variant.method) == fingerprint(base.method):
                     own[factor] = label
                 elif label == BASE:
                     raise ValueError(f"vary.{factor}: the label {BASE!r} is the base strategy's")
                 else:
-                    others.append(entrant)
+                    others.append(variant)
             self.factors[factor] = [own[factor], *(one for one in labels if one != own[factor])]
-        return [replace(entrant, levels=own | entrant.levels) for entrant in (base, *others)]
+        return [replace(variant, levels=own | variant.levels) for variant in (base, *others)]
 
-    def _entrant(self, labels: dict[str, Any]) -> Entrant:
+    def _plan(self, labels: dict[str, Any]) -> PlannedVariant:
         changes = {factor: self._levels[factor][label] for factor, label in labels.items()}
         name = ", ".join(
             str(label) if factor == "strategy" else f"{factor}={label}"
@@ -119,12 +119,14 @@ class Variants:
         method = changes.pop("strategy", self._methods[0])
         try:
             if is_outside_method(method):
-                return Entrant(name or BASE, labels, self._outside(method, changes))
+                return PlannedVariant(name or BASE, labels, self._outside(method, changes))
             options = dict(self._options)
             options |= {key: changes.pop(key) for key in SEARCH_OPTIONS if key in changes}
             strategy, stops = Strategy.of(method), {k: changes[k] for k in STOPS if k in changes}
             search = self._search(strategy.replace(**changes), options)
-            return Entrant(name or BASE, labels, search, self._search(strategy, options), stops)
+            return PlannedVariant(
+                name or BASE, labels, search, self._search(strategy, options), stops
+            )
         except (ValueError, TypeError) as error:
             raise ValueError(f"vary ({name}): {error}") from error
 

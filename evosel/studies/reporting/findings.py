@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from evosel.studies.analysis import Analysis
-from evosel.studies.budget import LIMITING_STOPS
-from evosel.studies.metrics import Metric, describe
-from evosel.studies.statistics import ALPHA, Ranking, wilcoxon_can_tell
+from evosel.studies.analysis.analysis import Analysis
+from evosel.studies.analysis.metrics import Metric, describe
+from evosel.studies.analysis.statistics import ALPHA, Ranking, wilcoxon_can_tell
+from evosel.studies.planning.budget import LIMITING_STOPS
 
 _MOST_SENTENCES = 6
 _MOST_NAMES = 8
+_SHARE_THAT_IS_EQUAL = 0.9
 
 
 def findings(study: Analysis) -> list[str]:
@@ -42,7 +43,7 @@ def fairness(study: Analysis) -> list[str]:
         )
     if names := searches.loc[searches["stopped"] == "finished", "variant"].unique().tolist():
         sentences.append(f"Some runs of {listed(names)} ended by themselves, within the budget.")
-    return sentences + study.outline.notes
+    return [*sentences, *_unequal_work(study), *study.outline.notes]
 
 
 def is_judged_per_dataset(study: Analysis) -> bool:
@@ -58,7 +59,7 @@ def is_judged_per_dataset(study: Analysis) -> bool:
 def ranking_of(study: Analysis) -> Ranking | None:
     """Friedman's ranks on the study's own metric; None if there are too few results to rank."""
     try:
-        return study.ranks()
+        return study.ranks(methods=study.design.ranked)
     except ValueError:
         return None
 
@@ -85,6 +86,20 @@ def shortened(sentences: list[str], what: str) -> list[str]:
     if rest <= 1:
         return sentences
     return [*sentences[:_MOST_SENTENCES], f"There are {rest:,} more {what}."]
+
+
+def _unequal_work(study: Analysis) -> Iterator[str]:
+    """A sentence if whole methods spent unlike numbers of evaluations, which flatters some."""
+    if not study.design.compares_methods:
+        return
+    names = sorted(variant.name for variant in study.design.contenders)
+    spent = study.by_dataset("evaluations")[names].mean()
+    spent = spent[spent > 0]
+    if spent.min() < _SHARE_THAT_IS_EQUAL * spent.max():
+        yield (
+            f"The searches did not do equal work: on average {spent.idxmin()} spent "
+            f"{spent.min():,.0f} evaluations, and {spent.idxmax()} spent {spent.max():,.0f}."
+        )
 
 
 def _answer(study: Analysis) -> list[str]:
@@ -257,7 +272,7 @@ def _best_variant(study: Analysis) -> Iterator[str]:
         if len(clear) and len(rows) > 1:
             leads = (f"{r.dataset} ({metric.number(r.effect, '+')})" for r in clear.itertuples())
             verdict += f" on {listed(leads)}"
-        yield f"Against {baseline} that is {metric.difference(rows['effect'].mean())}: {verdict}."
+        yield f"That is {metric.difference(rows['effect'].mean())} against {baseline}: {verdict}."
 
 
 def _sizes(study: Analysis) -> list[str]:

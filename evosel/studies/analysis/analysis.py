@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evosel.studies import statistics
+from evosel.studies.analysis import statistics
+from evosel.studies.analysis.metrics import MEASUREMENTS, describe
 from evosel.studies.design import Contrast
-from evosel.studies.metrics import MEASUREMENTS, describe
 from evosel.studies.outline import PLACE, Dataset, Outline, Record
 from evosel.text import suggest
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from evosel.data import get_scorer, needs_two_classes
 from evosel.parameters import REQUIRED, signature_of
-from evosel.studies.labels import label_of
-from evosel.studies.splits import Split
+from evosel.studies.trials.naming import label_of
+from evosel.studies.trials.splits import Split
 from evosel.text import suggest
 
 

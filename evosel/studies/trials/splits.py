@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evosel.data import Fold, is_time_ordered, make_folds
-from evosel.studies.labelled import Labelled
+from evosel.studies.trials.table import LabelledTable
 
 _TIME_ORDERED_SEARCH_FOLDS = 3
 
@@ -24,7 +24,7 @@ class Split:
 
 
 def make_splits(
-    table: Labelled, cv: Any, seed: int, repeats: int = 1, train_on_every_class: bool = False
+    table: LabelledTable, cv: Any, seed: int, repeats: int = 1, train_on_every_class: bool = False
 ) -> list[Split]:
     """Split the table `repeats` times. Unless `cv` is a number, a repeat changes only the seeds."""
 
@@ -84,7 +84,7 @@ def are_time_ordered(splits: list[Split]) -> bool:
     return is_time_ordered([Fold(*map(np.flatnonzero, (one.train, one.test))) for one in splits])
 
 
-def notes_on_groups(table: Labelled, splits: list[Split]) -> list[str]:
+def notes_on_groups(table: LabelledTable, splits: list[Split]) -> list[str]:
     """What the user must know about rows that belong together."""
     if table.groups is None:
         return []

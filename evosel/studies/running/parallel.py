@@ -12,9 +12,9 @@ from joblib.parallel import get_active_backend
 from evosel.checks import check_jobs
 from evosel.evolution.workers import PickledOnce
 from evosel.studies.outline import Record
-from evosel.studies.records import Job, failure, measure, one_thread
-from evosel.studies.trial import Testbed
-from evosel.studies.workers import in_parallel
+from evosel.studies.running.measuring import Job, failure, measure, one_thread
+from evosel.studies.running.workers import in_parallel
+from evosel.studies.trials.testbed import Testbed
 
 _QUEUED_PER_WORKER = 4
 
@@ -26,7 +26,7 @@ def backend_for(n_jobs: int | None, scheduler: str | None) -> Iterator[None]:
     client = getattr(get_active_backend()[0], "client", None)
     with ExitStack() as stack:
         if scheduler is not None or client is not None:
-            from evosel.studies.cluster import on_cluster
+            from evosel.studies.running.cluster import on_cluster
 
             stack.enter_context(on_cluster(scheduler))
         yield

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from evosel.plots import new_axes, new_figure, plain
-from evosel.studies.analysis import Analysis, fitness_identity
-from evosel.studies.findings import is_judged_per_dataset
-from evosel.studies.metrics import describe
-from evosel.studies.rank_diagram import INCHES_A_LETTER, rank_diagram
+from evosel.studies.analysis.analysis import Analysis, fitness_identity
+from evosel.studies.analysis.metrics import describe
+from evosel.studies.reporting.findings import is_judged_per_dataset
+from evosel.studies.reporting.rank_diagram import INCHES_A_LETTER, rank_diagram
 
 _LONGEST_NAME = 110
 _MOST_FEATURES = 40

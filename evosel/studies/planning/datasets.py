@@ -16,18 +16,18 @@ from evosel.files import read_table
 from evosel.files.names import find_column
 from evosel.parameters import signature_of
 from evosel.strategy.registry import components, load_dataset, lookup
-from evosel.studies.labelled import Labelled
 from evosel.studies.outline import Dataset
-from evosel.studies.scoring import Score
-from evosel.studies.splits import make_splits
-from evosel.studies.trial import Testbed
+from evosel.studies.trials.scoring import Score
+from evosel.studies.trials.splits import make_splits
+from evosel.studies.trials.table import LabelledTable
+from evosel.studies.trials.testbed import Testbed
 from evosel.text import suggest
 
 _DEFAULT_REPEATS = 10
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SharedSettings:
     """How each data set of a study is split and scored. A data set may have its own splits.
 
     Attributes:
@@ -46,12 +46,14 @@ class Protocol:
     prevent_leaks: bool
 
 
-def load_datasets(specs: Any, protocol: Protocol) -> tuple[dict[str, Testbed], dict[str, Dataset]]:
+def load_datasets(
+    specs: Any, shared: SharedSettings
+) -> tuple[dict[str, Testbed], dict[str, Dataset]]:
     """Read and split every data set, so that a fault in any shows before anything runs."""
     testbeds, datasets = {}, {}
     for name, spec in _named(specs).items():
         try:
-            testbeds[name], datasets[name] = _load(_as_settings(spec), protocol)
+            testbeds[name], datasets[name] = _load(_as_settings(spec), shared)
         except ValueError as error:
             raise ValueError(f"data set {name!r}: {error}") from error
     return testbeds, datasets
@@ -101,10 +103,10 @@ def _as_settings(spec: Any) -> dict[str, Any]:
     raise ValueError("it must be (X, y), (X, y, groups), a path, a registered name or a dict")
 
 
-def _load(settings: dict[str, Any], protocol: Protocol) -> tuple[Testbed, Dataset]:
-    cv, groups = settings.pop("cv", protocol.cv), settings.pop("groups", None)
+def _load(settings: dict[str, Any], shared: SharedSettings) -> tuple[Testbed, Dataset]:
+    cv, groups = settings.pop("cv", shared.cv), settings.pop("groups", None)
     cv = list(cv) if isinstance(cv, Iterator) else cv
-    if (repeats := settings.pop("repeats", protocol.repeats)) is not None:
+    if (repeats := settings.pop("repeats", shared.repeats)) is not None:
         check_count("repeats", repeats)
     X, y, file_notes = _read(settings, groups)
     rows = X.index.tolist() if "path" in settings else None
@@ -112,22 +114,20 @@ def _load(settings: dict[str, Any], protocol: Protocol) -> tuple[Testbed, Datase
         X = as_table(X)
         column = find_column(groups, [str(name) for name in getattr(X, "columns", ())], "groups")
         X, groups = X.drop(columns=X.columns[column]), X.iloc[:, column]
-    table = Labelled(
+    table = LabelledTable(
         X,
         y,
         groups,
-        regression=protocol.regression,
-        options=protocol.options,
-        prevent_leaks=protocol.prevent_leaks,
+        regression=shared.regression,
+        options=shared.options,
+        prevent_leaks=shared.prevent_leaks,
     )
 
     reshuffled = isinstance(cv, Real)
-    splits = make_splits(
-        table, cv, protocol.seed, repeats or (_DEFAULT_REPEATS if reshuffled else 1)
-    )
+    splits = make_splits(table, cv, shared.seed, repeats or (_DEFAULT_REPEATS if reshuffled else 1))
     is_fraction = reshuffled and not isinstance(cv, Integral)
-    scores = protocol.scores + _standard_score(table, protocol.scores)
-    testbed = Testbed(table, splits, scores, protocol.scoring, None if is_fraction else cv)
+    scores = shared.scores + _standard_score(table, shared.scores)
+    testbed = Testbed(table, splits, scores, shared.scoring, None if is_fraction else cv)
     dataset = Dataset(
         columns=column_names(table.X),
         rows=rows or range(table.n_rows),
@@ -166,7 +166,7 @@ def _check_keys(settings: Mapping[str, Any], known: list[str]) -> None:
             raise ValueError(f"unknown key {key!r}.{hint}")
 
 
-def _standard_score(table: Labelled, asked: list[Score]) -> list[Score]:
+def _standard_score(table: LabelledTable, asked: list[Score]) -> list[Score]:
     """The score that a job without classes always gets, as one with classes gets its accuracies."""
     name = "r2" if table.regression else "mean_accuracy"
     if table.labels is not None or name in [score.name for score in asked]:

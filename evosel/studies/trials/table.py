@@ -12,7 +12,7 @@ from evosel.data.limits import fixed_columns
 from evosel.data.table import as_column, encode_classes
 
 
-class Labelled:
+class LabelledTable:
     """A table, its target, and the rows that must stay on one side of every split.
 
     Args:

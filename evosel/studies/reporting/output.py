@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 
 from evosel.files import escape_formulas
-from evosel.studies import findings, report
-from evosel.studies.analysis import Analysis
-from evosel.studies.store import PLOTS, REPORT, TABLES, Store
+from evosel.studies.analysis.analysis import Analysis
+from evosel.studies.reporting import findings, report
+from evosel.studies.storage.store import PLOTS, REPORT, TABLES, Store
 
 _FOR_THE_STUDY = ("effects", "accuracy_against_size", "critical_difference")
 _FOR_EACH_DATASET = ("convergence", "diversity", "fronts", "feature_frequency")
@@ -87,12 +87,12 @@ def _write_pictures(study: Analysis, store: Store) -> dict[str, str]:
             store.remove(f"{PLOTS}/{old.name}")
     if importlib.util.find_spec("matplotlib") is None:
         return {}
-    from evosel.studies.plots import NothingToPlot, Plots
+    from evosel.studies.reporting.plots import NothingToPlot, Plots
 
-    plots, written = Plots(study), {}
-    for kind, arguments, stem, caption in _pictures(study):
+    written = {}
+    for draw, stem, caption in _pictures(study, Plots(study)):
         try:
-            figure = getattr(plots, kind)(*arguments)
+            figure = draw()
         except NothingToPlot:
             continue
         if store.write(f"{PLOTS}/{stem}.png", partial(figure.savefig, dpi=150)):
@@ -100,12 +100,16 @@ def _write_pictures(study: Analysis, store: Store) -> dict[str, str]:
     return written
 
 
-def _pictures(study: Analysis) -> Iterator[tuple[str, list[str], str, str]]:
-    """Each picture's method of `Plots`, its arguments, its file's stem and its caption."""
+def _pictures(study: Analysis, plots: Any) -> Iterator[tuple[Callable[[], Any], str, str]]:
+    """For each picture, the function that draws it, its file's stem and its caption."""
     for kind in _FOR_THE_STUDY:
-        yield kind, [], kind, kind.replace("_", " ")
+        draw = getattr(plots, kind)
+        if kind == "critical_difference":
+            draw = partial(draw, methods=study.design.ranked)
+        yield draw, kind, kind.replace("_", " ")
     for number, name in enumerate(study.datasets, start=1):
         # A data set's name may hold anything, so the number is what keeps the files apart.
         safe = re.sub(r"\W", "_", name, flags=re.ASCII)[:40]
         for kind in _FOR_EACH_DATASET:
-            yield kind, [name], f"{kind}-{number}-{safe}", f"{kind.replace('_', ' ')} on {name}"
+            draw = partial(getattr(plots, kind), name)
+            yield draw, f"{kind}-{number}-{safe}", f"{kind.replace('_', ' ')} on {name}"

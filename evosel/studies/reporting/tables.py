@@ -1,15 +1,16 @@
 """The table of a paper: data sets by methods, as a DataFrame, in Markdown and in LaTeX."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from evosel.studies import statistics
-from evosel.studies.analysis import Analysis
-from evosel.studies.markup import latex_text, markdown_table, markdown_text
-from evosel.studies.metrics import describe
+from evosel.studies.analysis import statistics
+from evosel.studies.analysis.analysis import Analysis
+from evosel.studies.analysis.metrics import describe
+from evosel.studies.reporting.markup import latex_text, markdown_table, markdown_text
 
 
 @dataclass(frozen=True)
@@ -125,19 +126,31 @@ class PaperTable:
         deviations, marks = self._study.by_dataset(self._column, "std"), self._marks()
         rows = []
         for name, means in self._means.iterrows():
-            merits, largest = self._merits.loc[name], means.abs().max()
-            cells = []
-            for method, mean in means.items():
-                deviation = deviations.loc[name, method]
-                cell = Cell(
-                    self._metric.number(mean, like=largest),
-                    "" if np.isnan(deviation) else self._metric.number(deviation, like=largest),
-                    is_best=merits[method] == merits.max(),
+            largest = means.abs().max()
+            cells = [
+                replace(
+                    cell,
+                    deviation="" if np.isnan(spread) else self._metric.number(spread, like=largest),
                     mark=marks.get((name, method), ""),
                 )
-                cells.append(cell)
+                for method, cell, spread in zip(
+                    self.methods,
+                    self._cells(means),
+                    deviations.loc[name, self.methods],
+                    strict=True,
+                )
+            ]
             rows.append((name, cells))
         return rows
+
+    def _cells(self, means: pd.Series) -> list[Cell]:
+        """A row of means with equal decimals. All that are written like the best are the best."""
+        write = partial(self._metric.number, like=means.abs().max())
+        best = means.min() if self._metric.lower_is_better else means.max()
+        return [
+            Cell(write(mean), is_best=not np.isnan(mean) and write(mean) == write(best))
+            for mean in means
+        ]
 
     def _marks(self) -> dict[tuple[str, str], str]:
         if self._control is None:
@@ -151,14 +164,9 @@ class PaperTable:
     def _footer(self) -> list[tuple[str, list[Cell]]]:
         # Means and ranks take only the data sets on which every method has a result.
         shared = self._merits.dropna(axis=1, how="all").dropna().reindex(columns=self.methods)
-        merits = shared.mean().round(statistics.DECIMALS)
         ranks = shared.rank(axis=1, ascending=False).mean().round(statistics.DECIMALS)
-        means = [
-            Cell(self._metric.number(self._direction * merit), is_best=merit == merits.max())
-            for merit in merits
-        ]
         footer = [
-            ("mean", means),
+            ("mean", self._cells(self._direction * shared.mean())),
             ("win/tie/loss", [self._win_tie_loss(method) for method in self.methods]),
             ("mean rank", [Cell(_written(rank, ".2f"), "", rank == ranks.min()) for rank in ranks]),
         ]

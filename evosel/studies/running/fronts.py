@@ -7,10 +7,10 @@ import numpy as np
 
 from evosel.data.problem import Problem
 from evosel.results.result import Result
-from evosel.studies.methods import Search, Training
 from evosel.studies.outline import Record
-from evosel.studies.splits import Split
-from evosel.studies.trial import Testbed
+from evosel.studies.trials.methods import Search, Training
+from evosel.studies.trials.splits import Split
+from evosel.studies.trials.testbed import Testbed
 
 
 def measure_front(

@@ -12,7 +12,7 @@ from evosel import estimators
 from evosel.data import as_table, column_names, take, take_parameters
 from evosel.data.space import Space
 from evosel.estimators.model import SubsetModel
-from evosel.studies.methods import Classifier, Kept, Method, Training
+from evosel.studies.trials.methods import Classifier, Kept, Method, Training
 
 # The modules of scikit-learn's scalers and projections. Any other transformer may be there to
 # read text or gaps.

@@ -14,12 +14,12 @@ from evosel.checks import check_count, check_jobs
 from evosel.data import balanced_accuracy, class_recalls, default_scoring, majority_share
 from evosel.evolution.run import as_seed
 from evosel.strategy.strategy import Strategy
-from evosel.studies.labelled import Labelled
-from evosel.studies.methods import NoSelection, Search
-from evosel.studies.scoring import Score, as_scores
-from evosel.studies.splits import Split, are_time_ordered, make_splits
-from evosel.studies.trial import Testbed, Trial, search_accuracy
-from evosel.studies.workers import in_parallel
+from evosel.studies.running.workers import in_parallel
+from evosel.studies.trials.methods import NoSelection, Search
+from evosel.studies.trials.scoring import Score, as_scores
+from evosel.studies.trials.splits import Split, are_time_ordered, make_splits
+from evosel.studies.trials.table import LabelledTable
+from evosel.studies.trials.testbed import Testbed, Trial, search_accuracy
 from evosel.text import printable
 
 _DEFAULT_FOLDS = 5
@@ -164,7 +164,7 @@ def estimate(
     asked = as_scores(scoring)
     if len(asked) > 1:
         raise ValueError("estimate takes one scoring; evosel.ablate measures several")
-    table = Labelled(
+    table = LabelledTable(
         X,
         y,
         groups,
@@ -196,7 +196,9 @@ class _Fold:
     search_accuracy: float
 
 
-def _splits(table: Labelled, cv: Any, folds: int | None, seed: int, has_model: bool) -> list[Split]:
+def _splits(
+    table: LabelledTable, cv: Any, folds: int | None, seed: int, has_model: bool
+) -> list[Split]:
     if folds is None and cv is not None and not isinstance(cv, Integral):
         return make_splits(table, cv, seed, train_on_every_class=has_model)
     if folds is None:
@@ -207,7 +209,7 @@ def _splits(table: Labelled, cv: Any, folds: int | None, seed: int, has_model: b
     return _affordable(make_splits(table, folds, seed, train_on_every_class=has_model), table)
 
 
-def _affordable(splits: list[Split], table: Labelled) -> list[Split]:
+def _affordable(splits: list[Split], table: LabelledTable) -> list[Split]:
     """The first folds that test enough rows and every class, each cut to a sample if it is huge."""
     labels = np.zeros(table.n_rows, int) if table.labels is None else table.labels
     # A class of one row can never be found, so it is not worth a search to test it.
@@ -226,7 +228,7 @@ def _affordable(splits: list[Split], table: Labelled) -> list[Split]:
     return chosen
 
 
-def _default_scores(search: Search, table: Labelled, splits: list[Split]) -> list[Score]:
+def _default_scores(search: Search, table: LabelledTable, splits: list[Split]) -> list[Score]:
     """The score that `select` uses for the model. With none, the accuracy over all rows stands."""
     estimator = search.classifier.estimator
     if estimator is None and table.labels is not None:

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from evosel.studies.analysis.statistics import ALPHA
 from evosel.studies.design import BASE, Design, Variant
 from evosel.studies.outline import PLACE, Dataset, Outline, Record, unfinished
-from evosel.studies.statistics import ALPHA
-from evosel.studies.store import JOURNAL, read_journal
+from evosel.studies.storage.store import JOURNAL, read_journal
 
 _SCORES = ["test_accuracy", "test_balanced_accuracy"]
 _NUMBERS = (*_SCORES, "search_accuracy", "search_fitness", "evaluations", "seconds")

@@ -8,13 +8,13 @@ from typing import Any
 
 from evosel.fingerprint import fingerprint
 from evosel.results.versions import plugin_versions
-from evosel.studies.methods import NoSelection, Search
 from evosel.studies.outline import Outline, Record, place_of
-from evosel.studies.records import Job
-from evosel.studies.reuse import Digests
-from evosel.studies.spread import run_jobs
-from evosel.studies.store import Store
-from evosel.studies.trial import Testbed
+from evosel.studies.running.measuring import Job
+from evosel.studies.running.parallel import run_jobs
+from evosel.studies.running.reuse import Digests
+from evosel.studies.storage.store import Store
+from evosel.studies.trials.methods import NoSelection, Search
+from evosel.studies.trials.testbed import Testbed
 
 # A data set's name, a position in its splits, and a variant's name.
 Place = tuple[str, int, str]
@@ -47,7 +47,7 @@ class Runner:
         self._reused: set[Place] = set()
         self._digests = Digests()
         self._dataset_digests = {
-            name: self._digests.of(_what_matters(name, testbed))
+            name: self._digests.of(_what_matters_of_data(name, testbed))
             for name, testbed in testbeds.items()
         }
 
@@ -108,7 +108,9 @@ class Runner:
     def _digests_of(self, jobs: list[Job]) -> tuple[dict[Place, str], list[Job]]:
         """For each job, a digest of all that its record depends on; and the jobs with own code."""
         methods = {id(job.method): job.method for job in jobs}
-        method_digests = {key: self._digests.of(_essence(one)) for key, one in methods.items()}
+        method_digests = {
+            key: self._digests.of(_what_matters_of_method(one)) for key, one in methods.items()
+        }
         digests, with_own_code = {}, []
         # Variants that look alike are still run apart, since no digest sees all that they read.
         alike = Counter[str]()
@@ -139,14 +141,14 @@ def _place(job: Job) -> Place:
     return job.dataset, job.split, job.variant
 
 
-def _what_matters(name: str, testbed: Testbed) -> list[Any]:
+def _what_matters_of_data(name: str, testbed: Testbed) -> list[Any]:
     """All of a data set that a run on one of its splits depends on."""
     table = testbed.table
     data = [table.X, table.y, table.given_groups, table.usable_columns, testbed.untested_classes]
     return [name, data, testbed.scores, testbed.scoring, testbed.cv]
 
 
-def _essence(method: Any) -> Any:
+def _what_matters_of_method(method: Any) -> Any:
     """What of a method can change its runs."""
     if isinstance(method, NoSelection):
         return method.classifier

@@ -20,8 +20,8 @@ from evosel.results.result import Result
 from evosel.search import select
 from evosel.strategy.auto import Auto
 from evosel.strategy.strategy import Strategy
-from evosel.studies.labelled import Labelled
-from evosel.studies.labels import label_of
+from evosel.studies.trials.naming import label_of
+from evosel.studies.trials.table import LabelledTable
 from evosel.text import suggest
 
 SEARCH_OPTIONS = ("estimator", "fit_params", "only", *LIMITS)
@@ -36,7 +36,7 @@ class Training:
         scoring, cv, n_jobs: for the search, as in `select`.
     """
 
-    table: Labelled
+    table: LabelledTable
     rows: np.ndarray
     X: Any
     y: np.ndarray
@@ -112,7 +112,7 @@ class Classifier:
         if self.fitness is None:
             shown |= {"estimator": None, "n_neighbors": str(self.n_neighbors)}
         else:
-            shown |= {"estimator": f"that of {label_of(self.fitness)}"}
+            shown |= {"estimator": self.fitness}
         return {name: str(label_of(value)) for name, value in shown.items()}
 
     @property
@@ -197,7 +197,7 @@ class Search(Method):
             return dataclasses.replace(rule, fitness=fitness)
         return dataclasses.replace(rule, n_neighbors=abilities.n_neighbors)
 
-    def check_limits(self, table: Labelled) -> None:
+    def check_limits(self, table: LabelledTable) -> None:
         """Refuse limits that the table cannot meet."""
         if limits := {name: value for name, value in self.options.items() if name in LIMITS}:
             settings = self.strategy.table_settings(self.options.get("estimator"))

@@ -1,6 +1,7 @@
 """One run of a study, from its job to its record."""
 
 import dataclasses
+import importlib
 import math
 import sys
 import time
@@ -8,7 +9,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import joblib
@@ -17,15 +18,16 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from evosel.data import class_recalls
+from evosel.data.problem import Problem
 from evosel.fingerprint import fingerprint
 from evosel.results.result import Result
 from evosel.strategy.auto import Auto
-from evosel.studies.fronts import measure_front
-from evosel.studies.labels import settings_of
-from evosel.studies.methods import Kept, Method, Search
 from evosel.studies.outline import Record
-from evosel.studies.splits import Split
-from evosel.studies.trial import Testbed, Trial, search_accuracy
+from evosel.studies.running.fronts import measure_front
+from evosel.studies.trials.methods import Kept, Method, Search
+from evosel.studies.trials.naming import settings_of
+from evosel.studies.trials.splits import Split
+from evosel.studies.trials.testbed import Testbed, Trial, search_accuracy
 
 _CURVE_POINTS = 40
 _warmed_up: set[tuple[str, str]] = set()
@@ -72,13 +74,25 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
 
 
 def _warm_up(testbed: Testbed, job: Job) -> None:
-    """Load the compiled code first, or a process's first run would spend its time limit on it."""
+    """Load libraries and compiled code first, or whichever variant is first would pay for them."""
     method, seen = job.method, (job.dataset, job.variant)
+    if isinstance(method, Search) or method.classifier.is_neighbors:
+        _start_numba()
+    if testbed.scores:
+        importlib.import_module("sklearn.metrics")
+    # `_timing` leaves compilation out of a run's seconds, but a time limit would still count it.
     if not isinstance(method, Search) or method.strategy.max_seconds is None or seen in _warmed_up:
         return
     brief = method.strategy.replace(generations=2, max_seconds=None)
     testbed.run(dataclasses.replace(method, strategy=brief), testbed.splits[job.split])
     _warmed_up.add(seen)
+
+
+@cache
+def _start_numba() -> None:
+    """A process's first compiled call sets numba up, which takes some tenths of a second."""
+    everything = np.ones((1, 2), bool)
+    Problem(np.eye(2), [0, 1]).neighbors().count(everything, everything)
 
 
 def _measurements(testbed: Testbed, split: Split, method: Method) -> Record:
@@ -91,7 +105,11 @@ def _measurements(testbed: Testbed, split: Split, method: Method) -> Record:
     if isinstance(result, Kept):
         return record | {"evaluations": 0, "ran": method.classifier.labels}
     assert isinstance(method, Search)
-    settings = settings_of(result.strategy) | {"estimator": method.classifier.labels["estimator"]}
+    for_table = result.strategy.table_settings(method.options.get("estimator"))
+    settings = settings_of(result.strategy) | {
+        "estimator": method.classifier.labels["estimator"],
+        "prevent_leaks": str(for_table["prevent_leaks"]),
+    }
     record |= {
         "evaluations": result.evaluations,
         "generations": len(result.logbook) - 1,

@@ -7,11 +7,11 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from evosel.studies import findings
-from evosel.studies.analysis import Analysis
-from evosel.studies.markup import markdown_table, markdown_text
-from evosel.studies.metrics import describe
-from evosel.studies.tables import PaperTable
+from evosel.studies.analysis.analysis import Analysis
+from evosel.studies.analysis.metrics import describe
+from evosel.studies.reporting import findings
+from evosel.studies.reporting.markup import markdown_table, markdown_text
+from evosel.studies.reporting.tables import PaperTable
 from evosel.text import printable
 
 # A heading, and either its sentences or its table of text.
@@ -60,7 +60,7 @@ def markdown(study: Analysis, pictures: Mapping[str, str] | None = None) -> str:
     """The whole report. `pictures` maps paths, relative to the report, to their captions."""
     blocks = ["# Study report", *map(_markdown_section, _opening(study))]
     if len(study.datasets) > 1:
-        table = PaperTable(study, None, control=None, methods=None)
+        table = PaperTable(study, None, control=None, methods=study.design.ranked)
         blocks += ["## By data set", table.markdown().rstrip()]
     blocks += map(_markdown_section, _details(study))
     if pictures is not None:
@@ -172,10 +172,13 @@ def _method(study: Analysis, within: bool) -> Iterator[str]:
     )
     if ranking := findings.ranking_of(study):
         yield (
-            f"Friedman's test that all variants rank alike gives p = {ranking.p:.2g}. The best "
-            f"mean rank is {ranking.ranks.iloc[0]:.2f} ({ranking.ranks.index[0]}), and the "
-            f"critical difference is {ranking.critical_difference:.2f}."
+            f"Friedman's test that {len(ranking.ranks)} variants rank alike gives "
+            f"p = {ranking.p:.2g}. The best mean rank is {ranking.ranks.iloc[0]:.2f} "
+            f"({ranking.ranks.index[0]}), and the critical difference is "
+            f"{ranking.critical_difference:.2f}."
         )
+        if study.design.ranked != study.design.names:
+            yield "The ranks leave out the methods' own random searches."
 
 
 def _formatted(values: pd.Series, form: str) -> pd.Series:

@@ -10,10 +10,10 @@ import numpy as np
 from evosel.data import as_given, take, untested_classes
 from evosel.data.problem import Problem
 from evosel.results.result import Result
-from evosel.studies.labelled import Labelled
-from evosel.studies.methods import Kept, Method, Training
-from evosel.studies.scoring import HeldOut, Score
-from evosel.studies.splits import Split, notes_on_groups, search_cv
+from evosel.studies.trials.methods import Kept, Method, Training
+from evosel.studies.trials.scoring import HeldOut, Score
+from evosel.studies.trials.splits import Split, notes_on_groups, search_cv
+from evosel.studies.trials.table import LabelledTable
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Testbed:
         scoring, cv: what each search is given, as in `select`.
     """
 
-    table: Labelled
+    table: LabelledTable
     splits: list[Split]
     scores: list[Score]
     scoring: Any

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from evosel.plots import new_figure
-from evosel.studies.statistics import Ranking
+from evosel.studies.analysis.statistics import Ranking
 
 INCHES_A_LETTER = 0.068
 

@@ -7,13 +7,13 @@ from typing import Any
 from evosel.checks import check_count, check_weight
 from evosel.strategy.auto import Auto
 from evosel.strategy.strategy import Strategy
-from evosel.studies.methods import Search
+from evosel.studies.trials.methods import Search
 
 LIMITING_STOPS = ("generations", "max_evaluations", "max_seconds")
 
 
 @dataclass(frozen=True)
-class Allowance:
+class RunBudget:
     """The most evaluations and seconds that a search may spend; None is no limit."""
 
     evaluations: int | None = None
@@ -37,11 +37,11 @@ class Allowance:
         return " or ".join(limits)
 
     @classmethod
-    def smallest(cls, allowances: Iterable["Allowance"]) -> "Allowance":
+    def smallest(cls, budgets: Iterable["RunBudget"]) -> "RunBudget":
         """The tightest limit of each kind."""
-        allowances = list(allowances)
-        evaluations = [one.evaluations for one in allowances if one.evaluations is not None]
-        seconds = [one.seconds for one in allowances if one.seconds is not None]
+        budgets = list(budgets)
+        evaluations = [one.evaluations for one in budgets if one.evaluations is not None]
+        seconds = [one.seconds for one in budgets if one.seconds is not None]
         return cls(min(evaluations, default=None), min(seconds, default=None))
 
     def imposed_on(self, search: Search) -> Search:
@@ -58,21 +58,21 @@ def with_stops(search: Search, stops: Mapping[str, Any]) -> Search:
     return replace(search, strategy=search.strategy.replace(**limiting)) if limiting else search
 
 
-def stated_budget(base: Search | None, stops: Mapping[str, Any]) -> Allowance:
+def stated_budget(base: Search | None, stops: Mapping[str, Any]) -> RunBudget:
     """What the base spends under these stopping rules; no limits if only running it can tell."""
     assert base is not None
-    asked = Allowance(stops.get("max_evaluations"), stops.get("max_seconds"))
+    asked = RunBudget(stops.get("max_evaluations"), stops.get("max_seconds"))
     if asked and "generations" not in stops:
         return asked
     strategy = with_stops(base, stops).strategy
     most = None if isinstance(strategy.max_evaluations, Auto) else strategy.max_evaluations
     if strategy.generations is None or (isinstance(strategy.generations, Auto) and most):
-        return Allowance(most, strategy.max_seconds)
+        return RunBudget(most, strategy.max_seconds)
     if not _scores_only_its_children(strategy):
-        return Allowance()
+        return RunBudget()
     size = strategy.population_size
     planned = size + strategy.generations * (strategy.offspring or size)
-    return Allowance(min(planned, most or planned), strategy.max_seconds)
+    return RunBudget(min(planned, most or planned), strategy.max_seconds)
 
 
 def _scores_only_its_children(strategy: Strategy) -> bool:

@@ -1,0 +1,1 @@
+"""From `ablate`'s arguments to the variants, baselines, budgets and data sets of a study."""
