@@ -24,7 +24,7 @@ def search_folds(problem: Problem, cv: Any = None, scoring: Any = None) -> list[
             number of folds means what it means to scikit-learn's `cross_val_score`. With two
             classes, there are no more folds than the rarer class has rows.
         scoring: if this score needs two classes, as "roc_auc" does, folds that test only one
-            are left out.
+            are left out. So are folds of one row under R².
     """
     if problem.validation is not None:
         return [Fold(np.arange(problem.n_instances), np.arange(len(problem.validation[1])))]
@@ -54,6 +54,13 @@ def search_folds(problem: Problem, cv: Any = None, scoring: Any = None) -> list[
                 f"scoring={scoring!r} needs two classes among a fold's test rows, and no fold has "
                 "them: a class needs at least two rows that are in different groups"
             )
+    if problem.regression and scoring in (None, "r2"):
+        folds = [fold for fold in folds if len(fold.test) > 1]
+        if not folds:
+            raise ValueError(
+                "R² needs two test rows in a fold, and no fold has them (n_samples = "
+                f"{problem.n_instances}); use fewer folds, or scoring='neg_mean_squared_error'"
+            )
     return folds
 
 
@@ -66,7 +73,12 @@ def _class_sizes(problem: Problem) -> np.ndarray:
 
 
 def _supported_folds(wanted: int, problem: Problem) -> int:
-    """The number of folds, lowered if that lets each fold test both of two classes."""
+    """The number of folds, lowered if that lets each fold test both of two classes.
+
+    For a regression it is lowered so that each fold tests two rows, as R² requires.
+    """
+    if problem.regression:
+        return min(wanted, max(problem.n_instances // 2, 2))
     if len(problem.classes) == 2 and (rarer := int(_class_sizes(problem).min())) > 1:
         return min(wanted, rarer)
     return wanted

@@ -159,3 +159,15 @@ def test_a_shuffling_splitter_gives_the_same_folds_each_time(state):
 def test_a_bad_cv_is_named(cv, message):
     with pytest.raises(ValueError, match=message):
         make_folds(cv, ROWS % 2)
+
+
+@pytest.mark.parametrize("n_rows", [4, 7, 9])
+def test_a_tiny_regression_gets_folds_on_which_r2_is_defined(n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 2))
+    problem = evosel.Problem(X, X[:, 0], regression=True)
+    folds = search_folds(problem)
+    assert min(len(fold.test) for fold in folds) >= 2
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(n_rows))
+    with pytest.raises(ValueError, match="R² needs two test rows"):
+        search_folds(problem, LeaveOneOut())
+    assert len(search_folds(problem, LeaveOneOut(), "neg_mean_squared_error")) == n_rows
