@@ -3,7 +3,9 @@
 A number's scaled value blends its place in the column's range (one third) with its place in the
 column's order (two thirds), each from 0 to 1. So an outlier can take a third of the scale from the
 other numbers and no more, and numbers far out in a tail still differ. The order is stretched
-towards its ends, so that a bell-shaped column is scaled almost linearly.
+towards its ends, so that a bell-shaped column is scaled almost linearly. In the order, k equal
+numbers take the room of sqrt(k). Otherwise, in a column that is mostly zero, the step from zero to
+the next number would outweigh all its other differences.
 """
 
 from typing import NamedTuple
@@ -70,18 +72,27 @@ def _fit_curve(known: np.ndarray, n_gaps: int, knots: np.ndarray, scaled: np.nda
         before -= 1
     split = before if count - 2 * before <= 2 * after - count else after
 
-    start, highest_start = _end_of_ties(known, 0), count - 1
-    while known[highest_start - 1] == high:
-        highest_start -= 1
-    n_rows = count + n_gaps
-    lowest = _stretched_rank(0, start, n_rows)
-    highest = _stretched_rank(highest_start + n_gaps, n_rows, n_rows)
+    room = last_room = 0.0
+    start = 0
+    while start < count:
+        stop = _end_of_ties(known, start)
+        last_room = np.sqrt(stop - start)
+        room, start = room + last_room, stop
+    gaps_room = room * n_gaps / count
+    room += gaps_room
+
+    start = _end_of_ties(known, 0)
+    room_before = np.sqrt(start)
+    lowest = _stretched_rank(room_before / 2 / room)
+    highest = _stretched_rank(1 - last_room / 2 / room)
 
     n_knots, previous, fill = 1, 0.0, 0.0
     while start < count:
         stop = _end_of_ties(known, start)
-        gaps_before = n_gaps if start >= split else 0
-        rank = _stretched_rank(start + gaps_before, stop + gaps_before, n_rows)
+        if start == split:
+            room_before += gaps_room
+        rank = _stretched_rank((room_before + np.sqrt(stop - start) / 2) / room)
+        room_before += np.sqrt(stop - start)
         value = ((known[start] - low) / (high - low) + 2 * (rank - lowest) / (highest - lowest)) / 3
         at_gaps = n_gaps > 0 and start == split
         too_long = value - scaled[n_knots - 1] > _LONGEST_PIECE
@@ -102,12 +113,11 @@ def _fit_curve(known: np.ndarray, n_gaps: int, knots: np.ndarray, scaled: np.nda
 
 
 @jit(inline="always")
-def _stretched_rank(start: int, stop: int, n_rows: int) -> float:
-    """Tukey's lambda quantile, for lambda = 1/4, at the middle of the ties from start to stop.
+def _stretched_rank(share: float) -> float:
+    """Tukey's lambda quantile, for lambda = 1/4, at a place in the order from 0 to 1.
 
     It is close to the normal quantile, but square roots give the same bits on every processor.
     """
-    share = (start + stop) / (2 * n_rows)
     return np.sqrt(np.sqrt(share)) - np.sqrt(np.sqrt(1 - share))
 
 

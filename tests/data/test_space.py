@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import rankdata, tukeylambda
+from scipy.stats import tukeylambda
 from sklearn.preprocessing import minmax_scale
 
 from evosel.data.space import SCALINGS, Space
@@ -40,7 +40,11 @@ def mixed_table(rows, seed):
 def test_robust_scaling_follows_its_blend_of_range_and_rank(seed):
     X = awkward_numbers(seed)
     space, values = Space.fit(X, "robust")
-    ranks = tukeylambda.ppf((rankdata(X, axis=0) - 0.5) / len(X), 0.25)
+    ranks = np.empty_like(X)
+    for column, numbers in enumerate(X.T):
+        _, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+        room = np.sqrt(counts)
+        ranks[:, column] = tukeylambda.ppf((room.cumsum() - room / 2) / room.sum(), 0.25)[places]
     expected = (minmax_scale(X) + 2 * minmax_scale(ranks)) / 3
     assert np.abs(values - expected).max() < 1 / 12
     for column, saved in enumerate(space.to_dict()["columns"]):
