@@ -101,6 +101,8 @@ class _Search(NamedTuple):
 
 
 _soft_hit = jit(inline="always")(soft_hit)
+# Only compiled code calls a helper, and the wrappers for other callers are slow to compile.
+_helper = jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @jit(_nrt=False)
@@ -174,7 +176,7 @@ def _places_to_swap(search: _Search, row: int, count: Any, is_full: Any) -> tupl
     return closest, cheapest
 
 
-@jit(_nrt=False)
+@jit(inline="always")
 def _drop_worthless(search: _Search, count: Any, hits: Any, price: int) -> tuple[Any, Any]:
     """Drop each member that wins less than the price. Returns the new count and hits."""
     for place in range(count - 1, -1, -1):
@@ -188,7 +190,7 @@ def _drop_worthless(search: _Search, count: Any, hits: Any, price: int) -> tuple
     return count, hits
 
 
-@jit(_nrt=False)
+@_helper
 def _hits_after(search: _Search, added: Any, dropped: Any) -> np.int64:
     """The soft hits if one row were added and another dropped. Either may be `_NONE`."""
     nearest, truth = search.nearest, search.truth
@@ -210,7 +212,7 @@ def _hits_after(search: _Search, added: Any, dropped: Any) -> np.int64:
     return np.int64(total)
 
 
-@jit(_nrt=False)
+@_helper
 def _drop(search: _Search, place: Any, count: Any) -> None:
     """Drop the member at a place, which leaves `count`, and find the queries new neighbours."""
     nearest, truth, stale = search.nearest, search.truth, search.stale
@@ -239,7 +241,7 @@ def _drop(search: _Search, place: Any, count: Any) -> None:
                     _enter(nearest, side, query, distance if counts else NO_NEIGHBOR)
 
 
-@jit(_nrt=False)
+@jit(inline="always")
 def _measure_all(search: _Search, count: Any) -> None:
     """Find every query's nearest friends and enemies among the members, afresh."""
     for side in range(4):
@@ -249,7 +251,7 @@ def _measure_all(search: _Search, count: Any) -> None:
         _measure(search, search.members[place])
 
 
-@jit(_nrt=False)
+@_helper
 def _measure(search: _Search, row: Any) -> None:
     """Enter a new member among the nearest friends or enemies of every query."""
     label, distances = search.labels[row], search.distances[row]
