@@ -41,23 +41,29 @@ class Curves(NamedTuple):
         return Curves(self.knots[:, :width].copy(), self.scaled[:, :width].copy())
 
 
-def fit_curves(curves: Curves, columns: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """Fit the curves of some `columns`, and return the scaled value for each one's gaps.
+@jit(_nrt=False)
+def fit_curves(
+    knots: np.ndarray,
+    scaled: np.ndarray,
+    fill: np.ndarray,
+    columns: np.ndarray,
+    ordered: np.ndarray,
+) -> None:
+    """Write the curves of some `columns`, and to `fill` the scaled value for each one's gaps.
 
     `ordered` has a row for each column: its training values, sorted, with the gaps last.
     Gaps are ranked as one tied value near the median. That keeps them central, where a gap that
     means nothing does least harm, yet apart from every number, so that being missing can count.
     """
-    n_known = ordered.shape[1] - np.isnan(ordered).sum(axis=1)
-    fill = np.empty(len(columns))
-    for place, column in enumerate(columns.tolist()):
-        known = ordered[place, : n_known[place]]
-        n_gaps = ordered.shape[1] - len(known)
-        fill[place] = _fit_curve(known, n_gaps, curves.knots[column], curves.scaled[column])
-    return fill
+    for place in range(len(columns)):
+        column, n_known = columns[place], ordered.shape[1]
+        while np.isnan(ordered[place, n_known - 1]):
+            n_known -= 1
+        known, n_gaps = ordered[place][:n_known], ordered.shape[1] - n_known
+        fill[column] = _fit_curve(known, n_gaps, knots[column], scaled[column])
 
 
-@jit(_nrt=False)
+@jit(inline="always")
 def _fit_curve(known: np.ndarray, n_gaps: int, knots: np.ndarray, scaled: np.ndarray) -> float:
     """Write one column's `knots` and `scaled`, and return the scaled value of a gap."""
     count, median = len(known), known[len(known) // 2]

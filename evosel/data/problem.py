@@ -13,6 +13,7 @@ from evosel.data.layout import Layout, Subsets
 from evosel.data.limits import Limits, fixed_columns
 from evosel.data.space import Space
 from evosel.data.table import as_table, as_target, column_names, encode_classes, match_columns
+from evosel.data.threads import Threads
 from evosel.kernels import Neighbors
 
 _AXES = {
@@ -22,6 +23,8 @@ _AXES = {
     "instances": "instances",
     "rows": "instances",
 }
+# With fewer cells than this, a task is mostly Python, and threads would wait for each other.
+_FEWEST_CELLS_FOR_THREADS = 10_000
 _Remembered = TypeVar("_Remembered")
 
 
@@ -127,6 +130,12 @@ class Problem:
         """Which columns are compared by equality."""
         return _read_only(self.space.nominal)
 
+    @property
+    def threads(self) -> Threads:
+        """Its `map(function, tasks)` shares work that releases the GIL among `n_jobs` threads."""
+        is_small = self.n_instances * (self.n_features + 10) < _FEWEST_CELLS_FOR_THREADS
+        return Threads(1 if is_small else self.n_jobs, self.budget)
+
     @cached_property
     def queries(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The validation rows' values and label codes (-1: a class not in training), or None."""
@@ -228,7 +237,7 @@ class Problem:
 
     @cached_property
     def _in_space(self) -> tuple[Space, np.ndarray]:
-        space, values = Space.fit(self.X, self.scaling)
+        space, values = Space.fit(self.X, self.scaling, self.threads)
         return space, self._without_identifiers(values)
 
     def _without_identifiers(self, values: np.ndarray) -> np.ndarray:

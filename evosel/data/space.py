@@ -11,13 +11,15 @@ from scipy import sparse
 
 from evosel.data.curves import Curves, apply_curves, fit_curves
 from evosel.data.table import Table, column_names, take
+from evosel.data.threads import Threads
 from evosel.memory import check_memory
 
 SCALINGS = ("robust", "minmax", "standard", None)
 MAX_DENSE_CELLS = 2**27
 
 _BYTES_PER_CELL = 12  # the values as float64, and their float32 copy in the kernels
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**18
+_ONE_THREAD = Threads()
 _LARGEST = 1e150  # its square is still finite
 _NO_LEVELS = pd.Index([], dtype=object)
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -58,40 +60,54 @@ class Space:
         return mask
 
     @classmethod
-    def fit(cls, X: Table, scaling: str | None) -> tuple["Space", np.ndarray]:
+    def fit(
+        cls, X: Table, scaling: str | None, threads: Threads = _ONE_THREAD
+    ) -> tuple["Space", np.ndarray]:
         """The space of the training table `X`, and `X` in it."""
+        space, unscaled = cls._fitted(X, scaling, threads)
+        return space, space._scale(unscaled, threads)
+
+    @classmethod
+    def of(cls, X: Table, scaling: str | None) -> "Space":
+        """The space of the training table `X` alone, which takes less time than `fit`."""
+        return cls._fitted(X, scaling, _ONE_THREAD)[0]
+
+    @classmethod
+    def _fitted(cls, X: Table, scaling: str | None, threads: Threads) -> tuple["Space", np.ndarray]:
+        """The space, and the table's values before they are scaled."""
         _refuse_oversize(X)
-        space = cls._unscaled(X, gaps_are_a_level=scaling == "robust")
-        values = space._read(X)
+        space = cls._unscaled(X, scaling == "robust", threads)
+        values = space._read(X, threads)
         # A column of gaps could turn out to hold anything, so it has no levels and is not read.
-        empty = np.flatnonzero(np.isnan(values).all(axis=0)).tolist()
+        unknown = np.flatnonzero(np.isnan(values[0]))
+        empty = unknown[np.isnan(values[:, unknown]).all(axis=0)].tolist()
         space.levels.update(dict.fromkeys(empty, _NO_LEVELS))
         flags = list(space.flags)
         space.fill[flags] = values[:, flags].mean(axis=0) > 0.5
-
         curves = Curves.empty(X.shape[1]) if scaling == "robust" else None
-        numeric = np.flatnonzero(~space.nominal)
-        step = max(1, _BLOCK_CELLS // len(values))
-        for start in range(0, len(numeric), step):
-            block = numeric[start : start + step]
-            ordered = np.ascontiguousarray(values.T[block])
+
+        def fit_columns(columns: np.ndarray) -> None:
+            ordered = np.ascontiguousarray(values.T[columns])
             ordered.sort(axis=1)  # gaps go last
             if curves is None:
                 median, shift, scale = _linear_scaling(ordered, scaling)
-                space.shift[block], space.scale[block] = shift, scale
-                space.fill[block] = (median - shift) / scale
+                space.shift[columns], space.scale[columns] = shift, scale
+                space.fill[columns] = (median - shift) / scale
             else:
-                space.fill[block] = fit_curves(curves, block, ordered)
-        if curves is not None:
-            space = replace(space, curves=curves.trimmed())
-        return space, space._scale(values)
+                fit_curves(*curves, space.fill, columns, ordered)
+
+        numeric = np.flatnonzero(~space.nominal)
+        threads.map(fit_columns, [numeric[part] for part in _blocks(len(numeric), len(values))])
+        return space if curves is None else replace(space, curves=curves.trimmed()), values
 
     @classmethod
-    def _unscaled(cls, X: Table, gaps_are_a_level: bool) -> "Space":
+    def _unscaled(cls, X: Table, gaps_are_a_level: bool, threads: Threads) -> "Space":
         """A space that knows what each column holds, and leaves numbers as they are."""
-        flags = frozenset(np.flatnonzero(_kinds(X) == "b").tolist())
+        kinds = _kinds(X)
+        flags = frozenset(np.flatnonzero(kinds == "b").tolist())
         levels, dates = dict.fromkeys(flags, _as_levels([False, True])), set()
-        for position in np.flatnonzero(_kinds(X) == "O").tolist():
+        for position in np.flatnonzero(kinds == "O").tolist():
+            threads.budget.check_time()
             column = _column(X, position)
             kind = _kind_of(column)
             if kind in _DATES | _DURATIONS:
@@ -104,7 +120,7 @@ class Space:
     def transform(self, X: Table) -> np.ndarray:
         """New rows in this space. A level unseen in training gets -1, which equals no other."""
         _refuse_oversize(X)
-        return self._scale(self._read(X))
+        return self._scale(self._read(X, _ONE_THREAD), _ONE_THREAD)
 
     def knowing_only(self, X: Table) -> "Space":
         """This space without the levels that `X` lacks, which no distance to its rows needs."""
@@ -115,12 +131,6 @@ class Space:
             used = np.isin(np.arange(len(levels[position])), np.append(codes, 0))
             levels[position] = levels[position][used | levels[position].isna()]
         return replace(self, levels=levels)
-
-    def scaled(self, column: int, numbers: np.ndarray) -> np.ndarray:
-        """Some numbers in one numeric column's own units (seconds, for dates), in this space."""
-        if self.curves is None:
-            return (numbers - self.shift[column]) / self.scale[column]
-        return np.interp(numbers, *self.curves.of(column))
 
     def unscaled(self, column: int, values: np.ndarray) -> np.ndarray:
         """Some values of one numeric column of this space, back in the column's own units."""
@@ -201,7 +211,7 @@ class Space:
         used_curves = curves if most_knots else None
         return cls(levels, frozenset(dates), frozenset(), fill, shift, scale, used_curves)
 
-    def _read(self, X: Table) -> np.ndarray:
+    def _read(self, X: Table, threads: Threads) -> np.ndarray:
         """A new float array of unscaled values, with NaN for gaps."""
         others = {*np.flatnonzero(_kinds(X) == "O").tolist(), *self.dates}
         others |= self.levels.keys() - self.flags
@@ -212,6 +222,7 @@ class Space:
             plain = np.setdiff1d(np.arange(X.shape[1]), list(others))
             values[:, plain] = _floats(take(X, columns=plain))
             for position in sorted(others):
+                threads.budget.check_time()
                 values[:, position] = self._read_column(_column(X, position), position)
         if np.fmax.reduce(values, None) > _LARGEST or np.fmin.reduce(values, None) < -_LARGEST:
             row, position = np.argwhere(np.abs(values) > _LARGEST)[0]
@@ -238,16 +249,26 @@ class Space:
             kind = "dates" if position in self.dates else "numbers"
             raise ValueError(f"column {column.name!r} held {kind} in training: {error}") from error
 
-    def _scale(self, values: np.ndarray) -> np.ndarray:
+    def _scale(self, values: np.ndarray, threads: Threads) -> np.ndarray:
         """Scale the values and fill their gaps, in place."""
-        if self.curves is None:
-            values -= self.shift
-            values /= self.scale
-        else:
-            apply_curves(*self.curves, values)
-        if (gaps := np.isnan(values)).any():
-            np.copyto(values, self.fill, where=gaps)
+
+        def scale_rows(rows: np.ndarray) -> None:
+            if self.curves is None:
+                rows -= self.shift
+                rows /= self.scale
+            else:
+                apply_curves(*self.curves, rows)
+            if (gaps := np.isnan(rows)).any():
+                np.copyto(rows, self.fill, where=gaps)
+
+        threads.map(scale_rows, [values[part] for part in _blocks(*values.shape)])
         return values
+
+
+def _blocks(count: int, cells_each: int) -> list[slice]:
+    """Cut some rows or columns into blocks, between which a time limit can end the work."""
+    step = max(1, _BLOCK_CELLS // max(cells_each, 1))
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _linear_scaling(ordered: np.ndarray, scaling: str | None) -> tuple[Any, Any, Any]:

@@ -47,7 +47,7 @@ class CompactNeighbors:
     ) -> "CompactNeighbors":
         """Keep those rows of `X`, scaled as all its rows say."""
         kept = take(X, rows)
-        space = Space.fit(X, scaling)[0].knowing_only(kept)
+        space = Space.of(X, scaling).knowing_only(kept)
         return cls(space, space.transform(kept), labels[rows], classes, **rule)
 
     def predict(self, X: Any) -> np.ndarray:

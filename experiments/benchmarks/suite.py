@@ -31,6 +31,7 @@ from evosel import plots
 from experiments.reporting import show
 
 AUTO = evosel.Strategy.preset("auto")
+SETS = ("suite", "mixed", "wide", "rare")
 PRICES = (0, 3)
 # Past these sizes a peer would take minutes on a table, and is skipped.
 MOST_ROWS = {"condensed": 2000, "ishibuchi": 8000, "logistic": 10_000, "forest": 10_000}
@@ -156,20 +157,20 @@ def run_part(part, X, y, options):
                 yield {"method": "random subset", **measure(chance, X, y, train, test)}
 
 
-def tables(options):
-    if options.data is None:
-        for name in ["wine"] if options.quick else ["iris", "wine", "breast_cancer", "digits"]:
+def read_tables(folder, sets, names=None):
+    """Yield each table's set, name, X and y. With no folder, they are scikit-learn's tables."""
+    if folder is None:
+        for name in names or ["wine", "iris", "breast_cancer", "digits"]:
             X, y = evosel.load_dataset(name)
-            yield name, pd.DataFrame(X), np.asarray(y)
+            yield "suite", name, pd.DataFrame(X), np.asarray(y)
         return
-    for path in sorted((options.data / "suite").glob("*.csv*"))[: 3 if options.quick else None]:
-        if (name := path.name.partition(".")[0]) in (options.tables or [name]):
-            table = pd.read_csv(path).copy()  # in one piece, or wide tables slow the peers down
-            yield (
-                name,
-                table.drop(columns=["class", "split"], errors="ignore"),
-                table["class"].to_numpy(),
-            )
+    for its_set in sets:
+        for path in sorted((folder / its_set).glob("*.csv*")):
+            name = path.name.partition(".")[0]
+            if names is None or name in names:
+                table = pd.read_csv(path).copy()  # in one piece, or wide tables slow the peers down
+                X = table.drop(columns=["class", "split"], errors="ignore")
+                yield its_set, name, X, table["class"].to_numpy()
 
 
 def report(output):

@@ -6,5 +6,5 @@
 - `trial` tries those options in one fold, with `relief` to rank columns and `local_search` to
   choose rows.
 - `guided` has the operators, which start from the pilot's plan and mutate and improve children.
-- `sampling` says which rows are distinct and what each counts for, and `threads` shares out work.
+- `sampling` says which rows are distinct and what each counts for.
 """

@@ -9,7 +9,6 @@ from evosel_plugins.auto.local_search import as_evaluations
 from evosel_plugins.auto.margin import Margin, MarginScorer
 from evosel_plugins.auto.relief import stage_sizes
 from evosel_plugins.auto.sampling import mask_of
-from evosel_plugins.auto.threads import in_threads
 
 
 @dataclass
@@ -119,7 +118,7 @@ class SwapInstances:
             return scorer.improve_rows(*masks, self.offers, favorites, own_rng)
 
         places = np.flatnonzero(np.prod(subsets.sizes, axis=0)).tolist()
-        improved = in_threads(improve, places, problem)
+        improved = problem.threads.map(improve, places)
         for place, (instances, n_tried) in zip(places, improved, strict=True):
             work = as_evaluations(n_tried, int(instances.sum())) if n_tried else 0
             if work and not run.spend(work, keep=len(genomes)):

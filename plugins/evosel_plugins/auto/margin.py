@@ -140,7 +140,6 @@ class MarginScorer(Scorer):
         problem, price = self._problem, self.plan.price
         if price is None:
             return self.plan.required, 0
-        problem.budget.check_time()
         room = _MOST_DISTANCES // len(self._truth)
         most = min(problem.limits.max_instances, room * 2 // 3)
         optional = rng.permutation(np.flatnonzero(instances & ~self.plan.required))
@@ -167,9 +166,10 @@ def _validation_weights(truth: np.ndarray, balanced: bool) -> np.ndarray:
 
 def _check_table(problem: Problem) -> None:
     problem.require_classes()
+    values = problem.values  # scaled now, in threads, and not by whichever thread asks first
     if problem.scaling is not None or problem.metric == "cosine":
         return
-    span = np.ptp(problem.values, axis=0).max()
+    span = np.ptp(values, axis=0).max()
     if span and not _NARROWEST <= span <= _WIDEST:
         raise ValueError(
             f"the widest column spans {span:.3g}, and the margin fitness measures spans from "

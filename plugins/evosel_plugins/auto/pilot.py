@@ -17,7 +17,6 @@ from evosel import Plan, Problem
 from evosel.data import has_rare_class, make_folds
 from evosel_plugins.auto.relief import stage_sizes
 from evosel_plugins.auto.sampling import DistinctRows, class_shares, mask_of
-from evosel_plugins.auto.threads import in_threads
 from evosel_plugins.auto.trial import (
     MOST_CANDIDATES,
     Outcome,
@@ -124,12 +123,12 @@ class Pilot:
                 # A later round's first sizes must not displace a leader that it has yet to try.
                 if len(self._trials) == len(trials) and tried:
                     winner = self._judge(tried)[0]
-                self._propose(winner)
+                    self._propose(winner)
             winner, hopeful = self._judge(tried)
+            self._propose(winner)
             if hopeful == [winner]:
                 break
             options = [option for option in tried if option is tried[0] or option in hopeful]
-        self._propose(winner)
         return self._plan(winner)
 
     def _rounds(self) -> Iterator[list[Trial]]:
@@ -144,7 +143,6 @@ class Pilot:
         fewest = np.max([rule.fewest for rule in self._rules], axis=0).clip(1)
 
         def start(number: int, train: np.ndarray, test: np.ndarray) -> Trial:
-            problem.budget.check_time()
             rng = np.random.default_rng([problem.seed, _FOLDS, number + 1])
             return Trial(problem, rows[train], rows[test], self._shares, fewest, rng)
 
@@ -152,7 +150,7 @@ class Pilot:
         for _ in range(min(max(round(_ROWS_TO_HOLD_OUT / held_out_a_round), 1), _MOST_ROUNDS)):
             tasks = [(number, *fold) for number, fold in itertools.islice(numbered, _FOLDS_A_ROUND)]
             if tasks:
-                yield in_threads(lambda task: start(*task), tasks, problem)
+                yield problem.threads.map(lambda task: start(*task), tasks)
 
     def _try_sizes(
         self, options: list[_Option], trials: list[Trial]
@@ -169,7 +167,7 @@ class Pilot:
             its_options = [option for option in options if option.size == size]
             rules, is_last = [option.rule for option in its_options], size == options[-1].size
             attempt = partial(Trial.attempt, size=size, rules=rules, is_last=is_last)
-            outcomes = in_threads(attempt, trials, self._problem)
+            outcomes = self._problem.threads.map(attempt, trials)
             work = sum(trial.evaluations for trial in trials)
             if not self._spend(work):
                 yield None

@@ -13,6 +13,7 @@ from evosel_plugins.auto.sampling import places_in_class
 
 _STAGES = 10
 _NEIGHBORS = 8
+_BLOCK_CELLS = 2**16  # few enough to stay in the processor's cache
 
 
 def stage_sizes(problem: Problem) -> list[int]:
@@ -34,7 +35,7 @@ class Relief:
     """
 
     def __init__(self, problem: Problem, rows: np.ndarray, weights: np.ndarray) -> None:
-        self._problem, self._rows = problem, rows
+        self._problem = problem
         self._labels = problem.labels[rows].astype(np.int32)
         self._weights = weights.astype(np.float32)
         # Finding the nearest row in each of k parts of the rows is much faster than finding the k
@@ -42,6 +43,7 @@ class Relief:
         self._n_parts = min(_NEIGHBORS, len(rows) // 4 + 1)
         self._parts = places_in_class(self._labels) % self._n_parts
         self.ranking = np.argsort(problem.limits.excluded_features, kind="stable")
+        self._columns, self._values = np.arange(problem.n_features), _as_float32(problem, rows)
 
     def refine(self, size: int, distances: np.ndarray) -> None:
         """Reorder the best `size` columns.
@@ -50,7 +52,12 @@ class Relief:
         measured over those `size` columns.
         """
         problem, columns = self._problem, np.sort(self.ranking[:size])
-        values = self._values(columns)
+        if size < len(self._columns):
+            self._values = self._values.take(np.searchsorted(self._columns, columns), axis=1)
+            self._columns = columns
+        values, varies = self._values, (self._values != self._values[0]).any(axis=0)
+        if problem.metric == "cosine":
+            values = _unit_rows(values, problem.nominal[columns])
         shape = self._n_parts, 2, len(values)
         least, neighbors = np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32)
         _find_neighbors(distances, self._labels, self._parts, least, neighbors)
@@ -58,21 +65,30 @@ class Relief:
         _add_differences(values, problem.nominal[columns], neighbors, self._weights, sums)
 
         merit = np.full(problem.n_features, -np.inf)
-        merit[columns] = np.where(values.any(axis=0), sums, -np.inf)  # constant columns go last
+        merit[columns] = np.where(varies, sums, -np.inf)  # constant columns go last
         for group in problem.limits.feature_groups:
             merit[group] = merit[group].max()
         merit[problem.limits.fixed_features] = np.inf
         self.ranking[:size] = columns[np.argsort(-merit[columns], kind="stable")]
 
-    def _values(self, columns: np.ndarray) -> np.ndarray:
-        """The rows' values less the first row's, so that float32 holds their differences."""
-        values = self._problem.values[self._rows[:, None], columns]
-        if self._problem.metric == "cosine":
-            numeric = ~self._problem.nominal[columns]
-            lengths = np.sqrt(np.square(values[:, numeric]).sum(axis=1, keepdims=True))
-            values[:, numeric] /= np.where(lengths > 0, lengths, 1)
-        values -= values[0].copy()
-        return values.astype(np.float32, order="C")
+
+def _as_float32(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """The rows' values, moved or shrunk so that float32 holds their differences."""
+    values = np.empty((len(rows), problem.n_features), np.float32)
+    step = max(_BLOCK_CELLS // problem.n_features, 1)
+    for start in range(0, len(rows), step):
+        block = problem.values[rows[start : start + step]]
+        if problem.metric == "cosine":
+            values[start : start + step] = _unit_rows(block, problem.nominal)
+        else:
+            values[start : start + step] = block - problem.values[rows[0]]
+    return values
+
+
+def _unit_rows(values: np.ndarray, nominal: np.ndarray) -> np.ndarray:
+    """The values with each row's numbers made one unit long, and its codes left as they are."""
+    lengths = np.sqrt(np.square(np.where(nominal, 0, values)).sum(axis=1, keepdims=True))
+    return np.where(nominal, values, values / np.where(lengths > 0, lengths, 1))
 
 
 @jit(_nrt=False)

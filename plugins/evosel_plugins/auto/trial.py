@@ -77,7 +77,6 @@ class Trial:
     def attempt(self, size: int, rules: Sequence[RowRule], is_last: bool) -> list[Outcome]:
         """Try each rule with the best `size` columns, and then rank those for the next size."""
         problem = self._problem
-        problem.budget.check_time()
         features = best_columns(problem, self.relief.ranking, size)
         priced = [rule for rule in rules if rule.price is not None]
         chosen = [self._all_rows] * (len(rules) - len(priced))
