@@ -7,6 +7,7 @@ from scipy import sparse
 from evosel.contract import Scorer
 from evosel.data.layout import Subsets
 from evosel.data.problem import Problem
+from evosel.data.scores import majority_share
 
 TITLE = "search scores (optimistic)"
 
@@ -14,6 +15,7 @@ _MOST_EXPLAINED = 100
 # About this many substitutes are tried in all, and at least so many for each kept column.
 _SUBSTITUTES, _FEWEST_SUBSTITUTES_EACH = 120, 2
 _MOST_ROWS_TO_COMPARE = 5000
+_LEAST_SHARE_MADE_UP = 0.1  # a column that makes up for less of the loss is no substitute
 
 
 def find_reasons(
@@ -44,11 +46,12 @@ def find_reasons(
         candidates = dropped[_places_to_try(likeness, each)]
         masks = np.vstack([np.zeros(n, bool), group_of == candidates[:, None]]) | (kept & ~members)
         lost = own_score - scorer.unpriced(_with_columns(problem, winner, masks))
+        if np.isnan(lost[0]) and not masks[0].any() and own_score == scorer.accuracy(winner)[0]:
+            lost[0] = own_score - majority_share(problem.scored_labels)
         losses[members] = lost[0]
         if not np.isnan(lost[1:]).all():
             best = int(np.nanargmin(lost[1:]))
-            # A column that makes up for none of the loss is no substitute.
-            if not lost[1 + best] >= lost[0]:
+            if np.isnan(lost[0]) or lost[0] - lost[1 + best] > _LEAST_SHARE_MADE_UP * abs(lost[0]):
                 substitute_losses[members] = lost[1 + best]
                 for member in np.flatnonzero(members):
                     substitutes[member] = problem.feature_names[candidates[best]]

@@ -79,6 +79,7 @@ class Result:
     point: int = 0
     # What `explain` needs to score again, and its latest answer.
     _job: dict[str, Any] = field(default_factory=dict)
+    _genome: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     _reasons: pd.DataFrame | None = None
 
     @classmethod
@@ -201,12 +202,9 @@ class Result:
         if not problem.layout.selects_features:
             raise ValueError("explain gives reasons for columns, and this search kept them all")
         scorer = as_scorer(as_fitness(self.strategy.fitness).bind(problem), problem)
-        winner = Subsets(
-            np.ones((1, problem.layout.length), bool),
-            self.features[None],
-            self.instances[None],
-            {name: np.array([value]) for name, value in self.settings.items()},
-        )
+        genomes = self._genome[None]
+        chosen_too = problem.decode(genomes).settings
+        winner = Subsets(genomes, self.features[None], self.instances[None], chosen_too)
         ranking = scorer.plan.ranking
         if self.front is not None and self.front.ranking is not None:
             ranking = self.front.ranking
@@ -338,5 +336,6 @@ def _point(front: Front, row: int) -> dict[str, Any]:
         },
         "fitness": tuple(values) if len(values) > 1 else values[0],
         "point": row,
+        "_genome": subsets.genomes[row].copy(),
         "search_accuracy": float(front.accuracy[row]),
     }

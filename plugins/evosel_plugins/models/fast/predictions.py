@@ -32,6 +32,7 @@ class PredictionScores:
 
     def __init__(self, models: FoldModels, problem: Problem) -> None:
         self._models, self._classes = models, None if problem.regression else problem.classes
+        self._scorer = get_scorer(models.model, models.scoring)
         self._y = problem.y if problem.validation is None else problem.validation[1]
 
     def score(self, fold: int, outputs: np.ndarray) -> np.ndarray:
@@ -77,7 +78,7 @@ class PredictionScores:
         y = self._y[models.folds[fold].test]
         try:
             with models.settings():
-                return get_scorer(model, models.scoring)(model, outputs.T, y, **parameters)
+                return self._scorer(model, outputs.T, y, **parameters)
         except Exception:  # the model itself will be fitted, and will show the cause
             return np.nan
 
