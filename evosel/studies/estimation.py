@@ -146,11 +146,11 @@ def estimate(
         X: the table.
         y: the class or the target of each row.
         strategy: a preset's name or a `Strategy`.
-        scoring: a scikit-learn scorer or its name, which the search gets too; or a function
-            `(result, split)`, which is only measured. By default it is the score that `select`
-            uses for the `estimator`, or accuracy if there is none.
+        scoring: a scikit-learn scorer or its name, which a search for an `estimator` maximises
+            too; or a function `(result, split)`, which is only measured. By default it is the
+            score that `select` uses for the `estimator`, or accuracy if there is none.
         cv: a number of folds, a splitter such as `TimeSeriesSplit`, or `(train, test)` pairs. It
-            makes the held-out folds, and each search splits its own rows in the same way.
+            makes the held-out folds, and a search for an `estimator` splits its rows so too.
         folds: the number of held-out folds, if that is not to come from `cv`; by default five. On
             a large table only as many of them run as it takes to test 2,000 rows.
         groups: one value a row, such as a patient's number.

@@ -43,7 +43,12 @@ def ablate_file(
 def _arguments(settings: dict[str, Any], path: Path) -> dict[str, Any]:
     if (version := settings.pop("format", FORMAT)) != FORMAT:
         raise ValueError(f"this evosel reads study format {FORMAT}, not {version!r}")
-    known = {*signature_of(ablate), *SEARCH_OPTIONS, *_ALIASES} - {"progress"}
+    if "scheduler" in settings:
+        raise ValueError(
+            "a study file may not name a scheduler, which would get the data and could run code "
+            "here; give it with --scheduler, or as an argument of ablate_file"
+        )
+    known = {*signature_of(ablate), *SEARCH_OPTIONS, *_ALIASES} - {"progress", "scheduler"}
     for key in settings:
         if key not in known:
             raise ValueError(f"unknown key {key!r}.{suggest(key, known)}")
@@ -65,14 +70,18 @@ def _arguments(settings: dict[str, Any], path: Path) -> dict[str, Any]:
     arguments = {key: plain.from_plain(value) for key, value in settings.items() if key != "vary"}
     if not isinstance(vary := settings.get("vary", {}), dict):
         raise ValueError("vary must be a table of factors, each with a list of levels")
-    arguments["vary"] = {factor: _levels(levels) for factor, levels in vary.items()}
+    arguments["vary"] = {factor: _levels(factor, levels) for factor, levels in vary.items()}
     return arguments | {"datasets": datasets, "output": path.parent / Path(output).expanduser()}
 
 
-def _levels(levels: Any) -> Any:
+def _levels(factor: str, levels: Any) -> Any:
+    def read(level: Any) -> Any:
+        # Under its factor's name, so that a parameter that would use the disk is refused.
+        return plain.from_plain({factor: level})[factor]
+
     if isinstance(levels, dict):  # its keys are labels, even one called "model"
-        return {label: plain.from_plain(level) for label, level in levels.items()}
-    return plain.from_plain(levels)
+        return {label: read(level) for label, level in levels.items()}
+    return read(levels)
 
 
 def _located(spec: Any, folder: Path) -> Any:

@@ -218,6 +218,11 @@ def test_latex_and_markdown_keep_names_as_text(by_hand):
     assert markdown[2] == r"| \[x\] | 50.0 ± 1.0 | **90.0 ± 1.0** + | 50.0 ± 1.0 |"
 
 
+def test_latex_writes_a_small_p_as_a_power_of_ten():
+    study = made_up(np.full((20, 2, 2), [0.5, 0.6]), ["a", "b"])
+    assert r"Holm) & - & $1.9 \times 10^{-6}$ \\" in study.latex(control="a")  # 2 / 2**20
+
+
 def test_the_plots_show_the_numbers(study):
     points = study.plot.effects().axes[0].collections[1].get_offsets()[:, 0]
     expected = np.array([*study.effects()["effect"], *study.interactions()["effect"]])

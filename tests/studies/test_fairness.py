@@ -150,7 +150,9 @@ def test_a_time_budget_replaces_generations(iris):
 
 
 def test_random_search_ignores_what_it_has_found(wine):
-    kept = study_of(wine, max_evaluations=1000).summary()["instance_fraction"]
+    summary = study_of(wine, max_evaluations=1005).summary()
+    kept = summary["instance_fraction"]
+    assert summary["evaluations"]["random search"] == 1005
     assert kept["random search"] > 0.3 > kept["base"]
 
 

@@ -70,3 +70,28 @@ def test_a_typo_is_named_before_anything_runs(study_file, right, wrong, message)
     with pytest.raises(ValueError, match=message):
         ablate_file(study_file)
     assert not (study_file.parent / "study-results").exists()
+
+
+@pytest.mark.parametrize("levels", ["['{}']", "{{labelled = '{}'}}"])
+def test_a_factor_cannot_make_a_model_use_the_disk(tmp_path, levels):
+    (tmp_path / "study.toml").write_text(f"""
+        datasets = ["iris"]
+        repeats = 1
+        [strategy]
+        preset = "prakash"
+        max_evaluations = 2
+        fitness.name = "wrapper"
+        fitness.estimator.model = "Pipeline"
+        fitness.estimator.steps = [["a", {{model = "Normalizer"}}], ["b", {{model = "SVC"}}]]
+        [vary]
+        fitness__estimator__memory = {levels.format(tmp_path / "pickles")}
+    """)
+    with pytest.raises(ValueError, match="would make a model use the disk"):
+        ablate_file(tmp_path / "study.toml")
+    assert not (tmp_path / "pickles").exists()
+
+
+def test_a_file_cannot_choose_the_cluster_that_runs_it(study_file):
+    study_file.write_text('scheduler = "inproc://nowhere"' + STUDY_FILE)
+    with pytest.raises(ValueError, match="may not name a scheduler"):
+        ablate_file(study_file)

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info
 import evosel
 from evosel.evolution import workers
 from evosel.studies import estimation
+from evosel.studies.running.workers import in_parallel
 
 
 def fatal(marker=None):
@@ -85,6 +86,15 @@ def test_ctrl_c_while_workers_start_prints_no_traceback():
         time.sleep(0.3)
         os.killpg(job.pid, signal.SIGINT)
         assert job.communicate(timeout=60)[1] == ""
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_stopping_with_tasks_in_the_queue_prints_no_traceback():
+    for _ in range(2):  # it is a race, which is lost about two times in three
+        tasks = [joblib.delayed(time.sleep)(0)] * 2000
+        results = in_parallel(tasks, 2, return_as="generator", batch_size=1, pre_dispatch="all")
+        next(results)
+        results.close()
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,9 @@ class RandomSearch(Algorithm):
     """Draws every genome afresh, as the first ones were drawn."""
 
     def __call__(self, population: Population, rng: Generator, run: Run) -> Population:
-        return run.evaluate(run.toolbox.initialize_batch(run.strategy.population_size))
+        # A smaller last batch spends the whole budget.
+        count = int(min(run.strategy.population_size, run.evaluations_left))
+        return run.evaluate(run.toolbox.initialize_batch(count))
 
     def __repr__(self) -> str:
         return "RandomSearch()"

@@ -134,7 +134,9 @@ def _summary(study: Analysis) -> pd.DataFrame:
     }
     for name in *others, "search_accuracy":
         if summary[name].notna().any():
-            columns[_short_name(name)] = summary[name].map(describe(name).value)
+            # Beside another score, "held out" would not say what was measured.
+            heading = "accuracy" if name == "test_accuracy" else _short_name(name)
+            columns[heading] = summary[name].map(describe(name).value)
     for axis in "feature", "instance":
         if len(study.datasets) == 1:
             columns[f"{axis}s"] = _formatted(summary[f"{axis}s"], ",.1f")

@@ -1,5 +1,6 @@
 """The table of a paper: data sets by methods, as a DataFrame, in Markdown and in LaTeX."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -54,7 +55,10 @@ class PaperTable:
     def caption(self) -> str:
         """What the cells hold."""
         unit = " in percent" if self._metric.is_share else ""
-        caption = f"Mean and standard deviation over the splits of {self._metric.words}{unit}."
+        caption = (
+            f"Each cell is {self._metric.words}{unit}: its mean and standard deviation over the "
+            "splits."
+        )
         if self._control is None:
             return f"{caption} Wins, ties and losses are against the best of the other methods."
         return (
@@ -90,6 +94,7 @@ class PaperTable:
 
         def write(cell: Cell) -> str:
             text = _with_deviation(cell, r" $\pm$ ")
+            text = re.sub(r"^([\d.]+)e-0?(\d+)$", r"$\1 \\times 10^{-\2}$", text)
             if text.startswith("-") and len(text) > 1:
                 text = "$-$" + text[1:]
             if cell.is_best:

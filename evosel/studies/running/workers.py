@@ -24,6 +24,8 @@ def in_parallel(tasks: Iterable[Any], n_jobs: int | None, **options: Any) -> Ite
     if starts_processes:
         options |= {"initializer": _serve, "initargs": (os.getpid(),)}
     with ExitStack() as stack:
+        if starts_processes:
+            stack.enter_context(_cancelling_quietly())
         with _ctrl_c_held_back() if starts_processes else nullcontext():
             results = joblib.Parallel(n_jobs, **options)(tasks)
             stack.callback(_close_quietly, results)
@@ -35,6 +37,26 @@ def _close_quietly(results: Generator[Any, None, None]) -> None:
     """Cancel the tasks that are left, which is no mistake after Ctrl-C."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         results.close()
+
+
+@contextmanager
+def _cancelling_quietly() -> Iterator[None]:
+    """Hide the traceback that loky's own thread prints if it is stopped with tasks in its queue.
+
+    It forgets those tasks, kills the workers, and then looks one of the tasks up.
+    """
+    report = threading.excepthook
+
+    def report_others(failure: threading.ExceptHookArgs) -> None:
+        in_loky = failure.thread is not None and failure.thread.name == "ExecutorManagerThread"
+        if not (in_loky and failure.exc_type is KeyError):
+            report(failure)
+
+    threading.excepthook = report_others
+    try:
+        yield
+    finally:
+        threading.excepthook = report
 
 
 def _serve(parent: int) -> None:
