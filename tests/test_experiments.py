@@ -115,8 +115,14 @@ def test_the_ablation_quickly(run_quickly, tmp_path):
 def test_the_suite_quickly(run_quickly, tmp_path):
     run_quickly("experiments.benchmarks.suite", "auto", "edited", "ishibuchi")
     methods = pd.read_csv(tmp_path / "methods.csv", index_col="method")
-    assert set(methods.index) == {"auto", "edited", "ishibuchi", "random subset"}
+    assert set(methods.index) == {"auto", "edited", "ishibuchi", "majority class", "random subset"}
     assert methods["median cells %"]["auto"] < methods["median cells %"]["edited"]
+
+
+def test_the_speed_of_auto_quickly(run_quickly, tmp_path):
+    run_quickly("experiments.benchmarks.auto", "workers", "stopping")
+    assert pd.read_csv(tmp_path / "workers.csv")["same subset"].tolist() == [True]
+    assert len(pd.read_csv(tmp_path / "stopping.csv")) == 1
 
 
 def test_the_study_benchmark_quickly(run_quickly, tmp_path):

@@ -1,13 +1,15 @@
 """`auto` beside 1-NN on all the data and beside its peers, on a folder of tables.
 
-    python -m experiments.benchmarks.suite --data FOLDER [PART ...] [--tables NAME ...]
+    python -m experiments.benchmarks.suite --data FOLDER [PART ...] [--sets SET ...]
 
-FOLDER/suite holds CSV files with the label in `class`; without it, scikit-learn's tables are used.
-Each is split by StratifiedKFold(5, shuffle=True): all five folds under 1,500 rows, else the first.
+FOLDER has a folder for each set of tables (suite, mixed, wide and rare), which holds CSV files with
+the label in `class`. Without it, scikit-learn's tables are used. Each table is split by
+StratifiedKFold(5, shuffle=True): all five folds under 1,500 rows and in rare, else the first.
 Every table and part is saved on its own, and the report covers all that the output folder holds.
 """
 
 import argparse
+import itertools
 import time
 import warnings
 from pathlib import Path
@@ -16,6 +18,7 @@ import numpy as np
 import pandas as pd
 from imblearn.under_sampling import CondensedNearestNeighbour, EditedNearestNeighbours
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -99,6 +102,7 @@ def methods_of(part, seed, trees):
         "auto": {
             "1-NN": whole(MinMaxScaler(), KNeighborsClassifier(1)),
             "auto": selected(AUTO, seed),
+            "majority class": lambda X, y: (DummyClassifier().fit(X, y).predict, 0.0, 0.0),
         },
         "condensed": {"condensed": resampled(CondensedNearestNeighbour(random_state=seed))},
         "edited": {"edited": resampled(EditedNearestNeighbours())},
@@ -147,9 +151,10 @@ def measure(method, X, y, train, test):
     }
 
 
-def run_part(part, X, y, options):
+def run_part(part, X, y, has_rare_class, options):
     folds = list(StratifiedKFold(5, shuffle=True, random_state=options.seed).split(X, y))
-    for train, test in folds[: 5 if len(y) < 1500 and not options.quick else 1]:
+    needs_all_folds = has_rare_class or len(y) < 1500
+    for train, test in folds[: 5 if needs_all_folds and not options.quick else 1]:
         for name, method in methods_of(part, options.seed, options.trees).items():
             yield {"method": name, **(found := measure(method, X, y, train, test))}
             if name == "auto":
@@ -175,7 +180,8 @@ def read_tables(folder, sets, names=None):
 
 def report(output):
     runs = pd.concat(map(pd.read_csv, sorted(output.glob("runs/*.csv"))))
-    means = runs.groupby(["method", "table"], sort=False).mean()
+    grouped = runs.groupby(["method", "table"], sort=False)
+    means = grouped.mean(numeric_only=True).assign(set=grouped["set"].first())
     for name, results in means.groupby("method"):
         model = name.removeprefix("auto, ")
         baseline = model if model in ("logistic", "forest") else "1-NN"
@@ -185,7 +191,7 @@ def report(output):
     means = means.dropna(subset="gain")
     if "auto" in means.index:
         show("auto, by table", list(by_table(means)), output / "tables.csv")
-        plots.save(draw(means), output / "accuracy-against-size.png")
+        plots.save(draw(means.query("set == 'suite'")), output / "accuracy-against-size.png")
     if len(means):
         show(
             "All methods, against the same classifier on all the data",
@@ -195,35 +201,36 @@ def report(output):
 
 
 def by_table(means):
-    for table, auto in means.loc["auto"].iterrows():
+    for table, auto in means.loc["auto"].sort_values("set", kind="stable").iterrows():
         row = {
+            "set": auto["set"],
             "table": table,
             "size": f"{auto.n_rows:,.0f} x {auto.n_columns:,.0f}",
             "1-NN": f"{auto.accuracy - auto.gain:.1f}",
             "auto": f"{auto.gain:+.1f}",
-            "balanced": f"{auto.balanced_gain:+.1f}",
+            "1-NN, balanced": f"{auto.balanced - auto.balanced_gain:.1f}",
+            "auto, balanced": f"{auto.balanced_gain:+.1f}",
             "cells %": f"{auto.cells:.2f}",
             "fit s": f"{auto.seconds:.1f}",
         }
         for peer in "random subset", "condensed", "edited", "ishibuchi":
             if (peer, table) in means.index:
                 theirs = means.loc[peer, table]
-                row[peer] = f"{theirs.gain:+.1f}" + f" ({theirs.cells:.1f}%)" * (
-                    peer != "random subset"
-                )
+                row[peer] = f"{theirs.gain:+.1f} ({theirs.cells:.1f}%)"
         yield row
 
 
 def by_method(means):
-    for name, results in means.query("method not in ['1-NN', 'logistic', 'forest']").groupby(
-        "method"
-    ):
+    without_baselines = means.query("method not in ['1-NN', 'logistic', 'forest']")
+    for (its_set, name), results in without_baselines.groupby(["set", "method"]):
         yield {
+            "set": its_set,
             "method": name,
             "tables": len(results),
             "accuracy": f"{results.gain.mean():+.1f}",
             "balanced": f"{results.balanced_gain.mean():+.1f}",
-            "worst, 200+ rows": f"{results.gain[results.n_rows >= 200].min():+.1f}",
+            "worst accuracy": f"{results.gain.min():+.1f}",
+            "worst balanced": f"{results.balanced_gain.min():+.1f}",
             "median cells %": f"{results.cells.median():.1f}",
             "median fit s": f"{results.seconds.median():.2f}",
             "longest fit s": f"{results.seconds.max():.1f}",
@@ -262,13 +269,14 @@ def main():
     parser.add_argument(
         "parts", nargs="*", help=f"any of {', '.join(PARTS)}, or report; by default all"
     )
-    parser.add_argument("--data", type=Path, help="the folder that holds suite/")
+    parser.add_argument("--data", type=Path, help="the folder that holds the sets")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS, help="by default all")
     parser.add_argument("--tables", nargs="+", help="by default all")
     parser.add_argument("--seed", type=int, default=0, help="of the splits and of the searches")
     parser.add_argument("--trees", type=int, default=30, help="in the random forest")
     parser.add_argument("--output", type=Path, help="by default results/suite")
     parser.add_argument(
-        "--quick", action="store_true", help="one fold of few tables, to check that it runs"
+        "--quick", action="store_true", help="one fold of one table, to check that it runs"
     )
     options = parser.parse_args()
     if unknown := set(options.parts) - {*PARTS, "report"}:
@@ -280,7 +288,9 @@ def main():
     if parts:
         for strategy in "auto", "ishibuchi":  # compiles
             evosel.SubsetClassifier(strategy=strategy).fit(*evosel.load_dataset("iris"))
-    for name, X, y in tables(options) if parts else ():
+    warnings.simplefilter("ignore", evosel.LeakWarning)
+    tables = read_tables(options.data, options.sets, options.tables) if parts else ()
+    for its_set, name, X, y in itertools.islice(tables, 1 if options.quick else None):
         for part in parts:
             if len(y) >= MOST_ROWS.get(part, np.inf) or (
                 part == "ishibuchi" and X.size > MOST_ISHIBUCHI_CELLS
@@ -288,8 +298,8 @@ def main():
                 print(f"{name}: {part} skipped, as too slow", flush=True)
                 continue
             with threadpool_limits(1):
-                runs = pd.DataFrame(run_part(part, X, y, options))
-            runs = runs.assign(table=name, n_rows=len(y), n_columns=X.shape[1])
+                runs = pd.DataFrame(run_part(part, X, y, its_set == "rare", options))
+            runs = runs.assign(set=its_set, table=name, n_rows=len(y), n_columns=X.shape[1])
             runs.to_csv(output / "runs" / f"{name}-{part}.csv", index=False)
             print(f"{name}: {part} took {runs.seconds.sum():.1f} s", flush=True)
     report(output)
