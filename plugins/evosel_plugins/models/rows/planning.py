@@ -10,8 +10,8 @@ from evosel.data import Fold
 from evosel_plugins.models.columns.family import Family
 from evosel_plugins.models.columns.pilot import plan_columns
 from evosel_plugins.models.columns.sizes import size_costs
+from evosel_plugins.models.rows.growth import Growth
 from evosel_plugins.models.rows.guide import Guide
-from evosel_plugins.models.rows.moves import Moves, with_changes
 from evosel_plugins.models.rows.trials import SMALL_SHARE, TALL_ROWS, Trial, Trials, folds_of
 from evosel_plugins.models.wrapper import fold_scores
 
@@ -21,8 +21,7 @@ _FEWEST_ROWS_A_CLASS, _FEWEST_ROWS = 15, 50  # the first is an average
 _STANDARD_ERRORS = 2.0
 # For a slow model on a tall table: the shares of the rows to try, and the gain that justifies more.
 _TALL_SHARES, _WORTHWHILE_POINTS = (0.05, 0.13, 1 / 3), 0.5
-_MOST_GROWN_ROWS, _MANY_GROWN_ROWS = 3_000, 1_000
-_ROUNDS, _ROUNDS_IF_MANY = 8, 4
+_MOST_GROWN_ROWS = 3_000
 
 
 class _OutOfEvaluations(Exception):
@@ -95,10 +94,9 @@ class Planner:
             self._drop_wrong_labels(guide)
             self._shrink_while_it_pays(guide)
         else:
-            samples = [guide.random_sample(size), guide.borderline_sample(size)]
-            self._propose(*samples)
+            self._propose(guide.random_sample(size), guide.borderline_sample(size))
             if size <= min(SMALL_SHARE * n_rows, _MOST_GROWN_ROWS):
-                self._propose(*self._grown(guide, size), *samples)
+                self._grow(guide, size)
 
     def _drop_wrong_labels(self, guide: Guide) -> None:
         """Drop the suspects if held-out rows agree. Each fold finds its suspects without them."""
@@ -150,33 +148,15 @@ class Planner:
             if gain + error < _WORTHWHILE_POINTS * self._size_price:
                 self._propose(*samples[:2])
 
-    def _grown(self, guide: Guide, size: int) -> list[np.ndarray]:
-        """Start from typical rows, and add rows in rounds, refitting the model after each."""
-        is_many = size > _MANY_GROWN_ROWS
-        fewest = guide.fewest_a_class(size) * len(self._problem.classes)
-        first = min(max(size // (3 if is_many else 2), fewest, 1), size)
-        sizes = np.linspace(first, size, 1 + (_ROUNDS_IF_MANY if is_many else _ROUNDS)).astype(int)
-        candidates = [guide.typical_sample(first)]
-        filler = guide.random_sample(size)
-        moves = Moves(guide, self._trials.pool)
-        for next_size in np.unique(sizes)[1:]:
-            if len(moves.rows) < len(filler):  # a tall table shows new rows in each round
-                moves = Moves(guide, self._rng.choice(len(filler), len(moves.rows), replace=False))
-            self._spend(len(candidates))
-            tasks = [(self.features, kept, moves.rows) for kept in candidates]
-            trials = self._trials.side_by_side(self._trials.on_rows, tasks)
-            best = np.argmax([trial.score if trial else -np.inf for trial in trials])
-            kept, trial = candidates[best], trials[best]
-            self._propose(guide.best(2 * kept + filler, size))
-            if trial is None:  # the model may just need more rows
-                candidates = [guide.best(2 * kept + filler, next_size)]
-                continue
-            ways = [moves.borderline] if is_many else [moves.helpful, moves.borderline]
-            count = next_size - kept.sum()
-            candidates = [
-                with_changes(kept, way(kept, trial.outcome, count, self._rng)) for way in ways
-            ]
-        return candidates
+    def _grow(self, guide: Guide, size: int) -> None:
+        """Grow subsets of that size, and put them before the starts that there are."""
+        growth = Growth(self._trials, guide, self.features, size)
+        for seed in growth.seeds():
+            earlier = self.starts
+            for candidates in growth.rounds(seed, self._rng):
+                self._propose(*(growth.filled(kept, size) for kept in candidates), *earlier)
+                if candidates[0].sum() < size:
+                    self._spend(len(candidates))
 
     def _held_out(self, instances: np.ndarray, features: np.ndarray | None = None) -> list[Any]:
         """The subset's trial on each fold, or an empty list if the model failed on one."""
