@@ -36,6 +36,11 @@ class Split:
     def scoring(self):
         return {0: "r2", 2: "roc_auc"}.get(self.n_classes, "accuracy")
 
+    @property
+    def work(self):
+        """Rows times columns, times the classes if there are more than two. Fits take that long."""
+        return self.X.size * (self.n_classes if self.n_classes > 2 else 1)
+
     def model(self, kind):
         """An unfitted "linear" or "boosting" model."""
         if kind == "linear":

@@ -10,15 +10,20 @@ import argparse
 import json
 import random
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
+from evosel_plugins import Wrapper
+from sklearn.base import is_regressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn_genetic import GAFeatureSelectionCV
 from threadpoolctl import threadpool_limits
@@ -27,7 +32,20 @@ import evosel
 from experiments.papers.data import labelled
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
-MODELS = {"logistic": LogisticRegression(), "tree": DecisionTreeClassifier(random_state=0)}
+WRAPPER = evosel.Strategy.preset("auto").replace(fitness="wrapper")
+MODELS = {
+    "logistic": LogisticRegression(),
+    "tree": DecisionTreeClassifier(random_state=0),
+    "Bayes": GaussianNB(),
+    "SVM": SVC(),
+}
+LINEAR_MODELS = {
+    "Ridge": Ridge(),
+    "least squares": LinearRegression(),
+    "scaled Ridge": make_pipeline(StandardScaler(), Ridge()),
+    "logistic": LogisticRegression(),
+    "scaled logistic": make_pipeline(StandardScaler(), LogisticRegression()),
+}
 NEIGHBORS = {
     "1-NN": KNeighborsClassifier(1),
     "5-NN": KNeighborsClassifier(5),
@@ -58,19 +76,21 @@ def run_peer(model, X, y, seed, population, generations):
     return {"score": score, "seconds": seconds, "subsets": len(peer.fitness_cache)}
 
 
-def run_evosel(model, X, y, seed, target=np.inf):
+def run_evosel(model, X, y, seed, target=np.inf, strategy="auto"):
     """The search of `FeatureSelector(estimator=model, cv=FOLDS)`, stopped at the target score."""
-    strategy = evosel.Strategy.preset("auto").replace(fitness={"name": "wrapper", "cv": FOLDS})
     distinct = []
 
     def reached(run):
         distinct.append(len(run.evaluator.cache))
         return run.best.fitness[0] >= target - 1e-12
 
-    options = {"estimator": model, "only": "features", "random_state": seed, "callbacks": reached}
-    result, seconds = timed(lambda: evosel.select(X, y, strategy, **options))
-    score = cross_val_score(model, X[:, result.features], y, cv=FOLDS).mean()
-    assert abs(score - result.fitness) < 1e-12
+    job = {"estimator": model, "cv": FOLDS, "scoring": "accuracy", "only": "columns"}
+    result, seconds = timed(
+        lambda: evosel.select(X, y, strategy, random_state=seed, callbacks=reached, **job)
+    )
+    best = result.best_within()
+    score = cross_val_score(model, X[:, best.features], y, cv=FOLDS).mean()
+    assert abs(score - best.fitness) < 1e-12
     return {"score": score, "seconds": seconds, "subsets": distinct[-1]}
 
 
@@ -90,8 +110,8 @@ def neighbors(options):
         X, y = load(table, options.data)
         for name, model in NEIGHBORS.items():
             peer = run_peer(model, X, y, 0, 10, 3)
-            run_evosel(model, X, y, 0, target=0)  # loads the compiled code
-            ours = run_evosel(model, X, y, 0)
+            run_evosel(model, X, y, 0, 0, WRAPPER)  # loads the compiled code
+            ours = run_evosel(model, X, y, 0, strategy=WRAPPER)
             theirs, own = (1e6 * run["seconds"] / run["subsets"] for run in (peer, ours))
             yield {
                 "table": table,
@@ -102,13 +122,41 @@ def neighbors(options):
             }
 
 
+def scorers(options):
+    """Time for each random subset of half the columns, against `cross_val_score`."""
+    for table in options.tables:
+        X, y = load(table, options.data)
+        X = scale(X)
+        for name, model in LINEAR_MODELS.items():
+            regression = is_regressor(model)
+            problem = evosel.Problem(X, y, estimator=model, only="columns", regression=regression)
+            folds = list(FOLDS.split(X, y))
+            scorer = Wrapper(model, "r2" if regression else "accuracy", folds).bind(problem)
+            subsets = problem.decode(np.random.default_rng(0).random((105, X.shape[1])) < 0.5)
+            own_scores = scorer(subsets[:5])  # also loads the compiled code
+            own = timed(scorer, subsets[5:])[1] / 100
+            runs = [
+                timed(partial(cross_val_score, model, X[:, kept], y, cv=folds))
+                for kept in subsets.features[:5]
+            ]
+            np.testing.assert_allclose(own_scores, [scores.mean() for scores, _ in runs], 1e-6)
+            theirs = np.mean([seconds for _, seconds in runs])
+            yield {
+                "table": table,
+                "model": name,
+                "peer_us": 1e6 * theirs,
+                "evosel_us": 1e6 * own,
+                "ratio": theirs / own,
+            }
+
+
 def models(options):
     """Time to reach the peer's final score. A run that never does counts in full."""
     for table in options.tables:
         X, y = load(table, options.data)
         X = scale(X)
-        run_evosel(NEIGHBORS["1-NN"], X, y, 0, target=0)
         for name in options.models:
+            run_evosel(MODELS[name], X, y, 0, target=0)  # loads the compiled code
             runs = pd.DataFrame(
                 [_race(options, table, name, X, y, s) for s in range(options.seeds)]
             )
@@ -130,6 +178,7 @@ def _race(options, table, name, X, y, seed):
     return {
         "peer_score": peer["score"],
         "peer_s": peer["seconds"],
+        "evosel_score": ours["score"],
         "evosel_s": ours["seconds"],
         "reached": ours["score"] >= peer["score"] - 1e-12,
     }
@@ -155,7 +204,7 @@ def predict(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (neighbors, models, predict)}
+    parts = {part.__name__: part for part in (scorers, neighbors, models, predict)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--data", type=Path, help="a folder of tables")
