@@ -22,7 +22,8 @@ def strategy_file(name: str) -> Path | None:
     return path if path.suffix.lower() in _SETTINGS_SUFFIXES else None
 
 
-def load_strategy(name: str, changes: Sequence[str], stops: Mapping[str, Any]) -> evosel.Strategy:
+def load_strategy(name: str, changes: Sequence[str], options: Mapping[str, Any]) -> evosel.Strategy:
+    """`changes` come from `--set`, and `options` are the fields with an option of their own."""
     path = strategy_file(name)
     strategy = evosel.Strategy.load(path) if path else evosel.Strategy.preset(name)
     values = {}
@@ -32,9 +33,9 @@ def load_strategy(name: str, changes: Sequence[str], stops: Mapping[str, Any]) -
             raise ValueError(f"--set takes KEY=VALUE, such as mutation.rate=0.1, not {change!r}")
         values[key.strip().replace(".", "__")] = plain.from_plain(parse_value(text))
     own_seconds = values.get("max_seconds", strategy.max_seconds)
-    values.update(stops)
-    if own_seconds is not None and "max_seconds" in stops:  # a time limit only ever shortens a run
-        values["max_seconds"] = min(own_seconds, stops["max_seconds"])
+    values.update(options)
+    if own_seconds is not None and "max_seconds" in options:  # a time limit only shortens a run
+        values["max_seconds"] = min(own_seconds, options["max_seconds"])
     return strategy.replace(**values) if values else strategy
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import evosel
 from evosel.cli import inputs
 from evosel.cli.data import Data
+from evosel.cli.scoring import choose_scoring
 from evosel.cli.task import choose_task
 from evosel.data.identifiers import find_identifiers
 from evosel.files.names import listed, shorten
@@ -24,6 +25,7 @@ class Job:
         X, y: The table that is searched. It lacks the `row_columns`, and `--time` sorts its rows.
         row_columns: The columns that order or group the rows. The output keeps them.
         arguments: Keywords of both `evosel.select` and `evosel.estimate`.
+        score_name: The name that `--scoring` gave, or None.
         cv: The folds of `--time`, or None.
         notes: What was assumed, as sentences.
     """
@@ -35,6 +37,7 @@ class Job:
     row_columns: list[str]
     strategy: evosel.Strategy
     arguments: dict[str, Any]
+    score_name: str | None
     cv: Any
     notes: list[str]
 
@@ -46,8 +49,11 @@ class Job:
         """The data row numbers of the rows that a result keeps, in the file's order."""
         return self.X.index[result.instances].sort_values()
 
-    def selects_columns(self, result: evosel.Result) -> bool:
-        return self.arguments.get("only") not in ("rows", "instances") and not result.features.all()
+    def has_reasons(self, result: evosel.Result) -> bool:
+        """Whether columns were chosen, and for one classifier that can be scored without each."""
+        is_vote = "voters" in result.settings
+        keeps_all = self.arguments["only"] in ("rows", "instances") or result.features.all()
+        return not (is_vote or keeps_all)
 
     def cost_of(self, result: evosel.Result) -> float | None:
         """What the kept columns cost together, or None if no costs were given."""
@@ -63,10 +69,19 @@ def make_job(
     limits: dict[str, Any],
 ) -> Job:
     """`goal` and `limits` hold the options that were given in those sections of the help."""
-    task = choose_task(data.y, goal.get("task"), estimator, needs_model="scoring" in goal)
+    score_name = goal.get("scoring")
+    task = choose_task(data.y, goal.get("task"), estimator, score_name)
     X, y, notes = data.X, task.y, data.notes + task.notes
-    arguments: dict[str, Any] = {name: goal[name] for name in ("only", "scoring") if name in goal}
+    arguments: dict[str, Any] = {"only": goal.get("only")}
+    if score_name is not None:
+        arguments["scoring"], its_notes = choose_scoring(score_name, y, task.is_regression)
+        notes += its_notes
     if task.estimator is not None:
+        if "metric" in goal:
+            raise ValueError(
+                "--metric is the distance between nearest neighbours, but the model is "
+                f"{type(task.estimator).__name__}; a model's score goes in --scoring"
+            )
         arguments["estimator"] = task.estimator
     row_columns, cv = [], None
     if "time" in goal:
@@ -93,12 +108,16 @@ def make_job(
     prevents_leaks = strategy.table_settings(task.estimator)["prevent_leaks"]
     if prevents_leaks and (kept := _kept_identifiers(data, X)):
         arguments["fixed_features"] = sorted({*arguments.get("fixed_features", ()), *kept})
-    return Job(data, X, y, task.is_regression, row_columns, strategy, arguments, cv, notes)
+    return Job(
+        data, X, y, task.is_regression, row_columns, strategy, arguments, score_name, cv, notes
+    )
 
 
 def _limits(data: Data, X: pd.DataFrame, given: dict[str, Any]) -> dict[str, Any]:
     """The limits, with the columns that they name as `X` spells them."""
     limits = dict(given)
+    if "max_cost" in given and "feature_costs" not in given:
+        raise ValueError("--max-cost needs --costs FILE, which says what each column costs")
     if "fixed_features" in given:
         limits["fixed_features"] = data.find(given["fixed_features"], "--fixed-features")
     if groups := given.get("feature_groups"):

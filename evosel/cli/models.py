@@ -17,11 +17,21 @@ _QUIET: dict[str, dict[str, Any]] = {
     "catboost": {"silent": True, "allow_writing_files": False},
 }
 _VERBOSITY = {"verbose", "verbosity", "silent", "logging_level"}
+# For the hint to someone who types only the class's name.
+_WELL_KNOWN = {
+    f"{prefix}{kind}": f"{library}.{prefix}{kind}"
+    for library, prefix in [("lightgbm", "LGBM"), ("xgboost", "XGB"), ("catboost", "CatBoost")]
+    for kind in ("Classifier", "Regressor")
+}
 
 
 def load_estimator(text: str) -> Any:
     """From a scikit-learn name, an import path, or a TOML table such as `{model="SVC", C=10}`."""
     value = parse_value(text)
+    if isinstance(value, str) and "(" in value:
+        raise ValueError(
+            f"--estimator takes parameters as in '{{model=\"SVC\", C=10}}', and not as in {text!r}"
+        )
     model = _build({"model": value} if isinstance(value, str) else value)
     if not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise ValueError(
@@ -57,6 +67,10 @@ def _build(value: Any) -> Any:
 
 
 def _from_scikit_learn(name: str, parameters: dict[str, Any]) -> Any:
+    if name in _WELL_KNOWN:
+        raise ValueError(
+            f"--estimator: scikit-learn has no model {name!r}. Did you mean {_WELL_KNOWN[name]!r}?"
+        )
     if name not in plain.known_models():
         raise ValueError(
             f"--estimator: scikit-learn has no model {name!r}."

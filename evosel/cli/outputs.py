@@ -13,6 +13,7 @@ import evosel
 from evosel.cli.job import Job
 from evosel.cli.terminal import write_failure
 from evosel.files import check_output, check_writable, write_frames
+from evosel.files.names import listed
 from evosel.files.saved_reading import SavedReading
 
 _PLOTS = ("convergence", "boundary", "front", "size_curve", "reasons")
@@ -25,6 +26,7 @@ class Outputs:
     Attributes:
         written: The files that were written.
         failures: A sentence for each that was not.
+        notes: Sentences about what the files hold.
     """
 
     output: Path | None = None
@@ -34,6 +36,7 @@ class Outputs:
     plot_format: str = "png"
     written: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def check(self, inputs: list[Path], checkpoint: Path | None) -> None:
         """Fail now if a file could not be written after the search, or would replace an input."""
@@ -42,7 +45,7 @@ class Outputs:
         if self.plots:
             importlib.import_module("evosel.plots")  # it says which extra is missing
             self.plots.mkdir(parents=True, exist_ok=True)
-            others += self._plot_paths().values()
+            others += [self.plots / f"{name}.{self.plot_format}" for name in _PLOTS]
         for path in tables:
             check_output(path, inputs)
         for path in others:
@@ -56,20 +59,42 @@ class Outputs:
     def write_answer(self, job: Job, result: evosel.Result) -> None:
         """Write `--output` and `--save`, which are quick."""
         self._attempt(self.output, partial(_write_cells, job, result))
-        self._attempt(self.save, partial(_save_subset, job, result))
+        self._attempt(self.save, partial(self._save_subset, job, result))
 
-    def write_extras(self, job: Job, result: evosel.Result, reasons: pd.DataFrame | None) -> None:
-        """Write `--suspect-rows` and `--plots`."""
+    def write_extras(self, job: Job, result: evosel.Result) -> None:
+        """Write `--suspect-rows`, and those of the `--plots` that this result has."""
         self._attempt(self.suspect_rows, partial(_write_suspect_rows, job, result))
-        if self.plots:
-            paths = self._plot_paths()
-            for name, draw in _drawings(job, result, reasons).items():
-                self._attempt(paths[name], partial(_save_figure, draw))
+        self._plot("convergence", result)
+        if not job.is_regression:
+            self._plot("boundary", result, job.X, job.y)
+        if result.front:
+            self._plot("size_curve" if result.front.by_size else "front", result)
 
-    def _plot_paths(self) -> dict[str, Path]:
+    def plot_reasons(self, reasons: pd.DataFrame) -> None:
+        self._plot("reasons", reasons)
+
+    def _plot(self, name: str, *arguments: Any) -> None:
+        """Save what the function of that name in `evosel.plots` draws."""
         if self.plots is None:
-            return {}
-        return {name: self.plots / f"{name}.{self.plot_format}" for name in _PLOTS}
+            return
+        from evosel import plots
+
+        draw = getattr(plots, name)
+        path = self.plots / f"{name}.{self.plot_format}"
+        self._attempt(path, lambda path: plots.save(draw(*arguments), path))
+
+    def _save_subset(self, job: Job, result: evosel.Result, path: Path) -> None:
+        model = evosel.SubsetModel.of(result, job.X, job.y, train=job.estimator is None)
+        file = job.data.file
+        reading = SavedReading.of(file, model.feature_names) if file else SavedReading()
+        model.reading = replace(reading, label_type=_label_type(job)).to_dict()
+        model.save(path)
+        if job.estimator is not None:
+            self.notes.append(
+                f"{path} holds the columns and not the model, so it is for `evosel apply` only."
+            )
+        elif others := [name for name in model.feature_names if name not in result.feature_names]:
+            self.notes.append(f"The classifier in {path} also needs {listed(others)}.")
 
     def _attempt(self, path: Path | None, write: Callable[[Path], None]) -> None:
         if path is None:
@@ -87,42 +112,15 @@ def _write_cells(job: Job, result: evosel.Result, path: Path) -> None:
     job.data.write(path, names, job.kept_rows(result), job.is_regression)
 
 
-def _save_subset(job: Job, result: evosel.Result, path: Path) -> None:
-    model = evosel.SubsetModel.of(result, job.X, job.y, train=job.estimator is None)
+def _label_type(job: Job) -> str:
     if job.is_regression:
-        label_type = "measurement"
-    else:
-        label_type = "integer" if job.data.y.dtype.kind in "iu" else "text"
-    file = job.data.file
-    reading = SavedReading.of(file, result.feature_names) if file else SavedReading()
-    model.reading = replace(reading, label_type=label_type).to_dict()
-    model.save(path)
+        return "measurement"
+    return "integer" if job.data.y.dtype.kind in "iu" else "text"
 
 
 def _write_suspect_rows(job: Job, result: evosel.Result, path: Path) -> None:
-    suspects = result.suspect_rows(job.X, job.y, groups=job.arguments.get("groups"))
-    write_frames([suspects.assign(row=job.X.index[suspects["row"]])], path)
-
-
-def _drawings(
-    job: Job, result: evosel.Result, reasons: pd.DataFrame | None
-) -> dict[str, Callable[[], Any]]:
-    """The plots that this result has, each as a function that draws it."""
-    from evosel import plots
-
-    drawings: dict[str, Callable[[], Any]] = {"convergence": partial(plots.convergence, result)}
-    if not job.is_regression:
-        drawings["boundary"] = partial(plots.boundary, result, job.X, job.y)
-    if result.front and result.front.by_size:
-        drawings["size_curve"] = lambda: plots.size_curve(result)
-    elif result.front:
-        drawings["front"] = partial(plots.front, result)
-    if reasons is not None:
-        drawings["reasons"] = lambda: plots.reasons(reasons)
-    return drawings
-
-
-def _save_figure(draw: Callable[[], Any], path: Path) -> None:
-    from evosel import plots
-
-    plots.save(draw(), path)
+    suspects = result.suspect_rows(job.X, job.y)
+    suspects["row"] = job.X.index[suspects["row"]]
+    if job.data.file is not None:
+        suspects["place"] = job.data.file.source.places(suspects["row"].tolist())
+    write_frames([suspects], path)

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from evosel.cli.answer import Answer
 from evosel.cli.wording import as_options
-from evosel.files.names import shorten
+from evosel.files.names import counted, shorten
 from evosel.results.result import Front, Result
 from evosel.text import printable
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evosel.studies import Estimate
 
 _MOST_LINES = 30
+_MOST_NAMES = 100
 _MOST_SIZES = 12
 _MOST_REASONS = 10
 _BAR_LENGTH = 24
@@ -35,20 +36,20 @@ _STOPS = {
 
 def subset(answer: Answer, strategy: str) -> str:
     """The table, what was kept of it, and the search."""
-    sections = [_table(answer), _columns(answer), _rows(answer), _search(answer.result, strategy)]
+    sections = [_table(answer), _columns(answer), _rows(answer), _search(answer, strategy)]
     if front := answer.result.front:
-        sections.append(_size_curve(answer.result, front) if front.by_size else _pareto(front))
+        sections.append(_size_curve(answer, front) if front.by_size else _pareto(front))
     return _joined(sections)
 
 
-def closing(answer: Answer, written: list[Path]) -> str:
+def closing(answer: Answer, written: list[Path], notes: list[str]) -> str:
     """What follows the subset, starting with an empty line; or nothing, if nothing does."""
     sections = []
-    if answer.reasons is not None:
-        sections.append(_reasons(answer.reasons))
     if answer.estimate:
         sections += [_held_out(answer, answer.estimate), _recalls(answer.estimate)]
-    sections.append([f"Wrote {printable(path)}" for path in written])
+    if answer.reasons is not None:
+        sections.append(_reasons(answer.reasons))
+    sections.append([f"Wrote {printable(path)}" for path in written] + _paragraphs(notes))
     text = _joined(sections)
     return f"\n{text}" if text else ""
 
@@ -57,29 +58,33 @@ def _table(answer: Answer) -> list[str]:
     job = answer.job
     rows, columns = job.X.shape
     task = "regression" if job.is_regression else f"{job.y.nunique():,} classes"
-    title = f"{printable(job.data.source)}: {rows:,} rows, {columns:,} columns, {task}"
-    return [title, *_paragraphs(answer.notes)]
+    title = f"{printable(job.data.source)}: {counted(rows, 'row')}, {counted(columns, 'column')}"
+    return [f"{title}, {task}", *_paragraphs(answer.notes)]
 
 
 def _columns(answer: Answer) -> list[str]:
     result = answer.result
-    title = f"Kept {result.features.sum():,} of {len(result.features):,} columns"
+    title = f"Kept {result.features.sum():,} of {counted(len(result.features), 'column')}"
     if (cost := answer.job.cost_of(result)) is not None:
         title += f", at a cost of {cost:,g}"
     names = [printable(name) for name in result.feature_names]
-    if len(names) > _MOST_LINES:
-        names = textwrap.wrap(", ".join(names), _WIDTH, break_on_hyphens=False)
-    return [title, *_cut([f"  {line}" for line in names], "lines")]
+    if len(names) <= _MOST_LINES:
+        return [title, *(f"  {name}" for name in names)]
+    lines = textwrap.wrap(", ".join(names[:_MOST_NAMES]), _WIDTH, break_on_hyphens=False)
+    if len(names) > _MOST_NAMES:
+        lines.append(f"... and {len(names) - _MOST_NAMES:,} more (--json has all)")
+    return [title, *(f"  {line}" for line in lines)]
 
 
 def _rows(answer: Answer) -> list[str]:
     kept = answer.result.instances
-    counts = [
-        [_name(entry["class"]), f"{entry['kept']:,}", f"of {entry['total']:,}"]
-        for entry in answer.classes()
-    ]
-    title = f"Kept {kept.sum():,} of {len(kept):,} rows"
-    return [title] if kept.all() else [title, *_cut(_aligned(counts, "<><", gap=" "), "classes")]
+    title = f"Kept {kept.sum():,} of {counted(len(kept), 'row')}"
+    if kept.all() or answer.job.is_regression:
+        return [title]
+    rows = [["class", "kept", "of"]]
+    for entry in answer.classes():
+        rows.append([_name(entry["class"]), f"{entry['kept']:,}", f"{entry['total']:,}"])
+    return [title, *_cut(_aligned(rows, "<>>"), "classes")]
 
 
 def _pareto(front: Front) -> list[str]:
@@ -88,8 +93,8 @@ def _pareto(front: Front) -> list[str]:
     return [title, *_cut([f"  {line}" for line in table.splitlines()], "subsets")]
 
 
-def _size_curve(result: Result, front: Front) -> list[str]:
-    table = front.table
+def _size_curve(answer: Answer, front: Front) -> list[str]:
+    result, table = answer.result, front.table
     if len(table) < 2:
         return []
     score = "score" if "score" in table else "fitness"
@@ -102,9 +107,11 @@ def _size_curve(result: Result, front: Front) -> list[str]:
             columns[title] = [f"{size:,}" for size in shown[name]]
     if "cost" in table:
         columns["cost"] = [f"{cost:,g}" for cost in shown["cost"]]
-    for name, title in (score, front.scoring or score), ("error", "std. error"):
+    spell = _score_format(shown[score])
+    titles = {score: _score_name(answer), "error": "std. error", "held_out": "held out"}
+    for name, title in titles.items():
         if name in table and shown[name].notna().any():
-            columns[title] = [_score(value) for value in shown[name]]
+            columns[title] = [spell(value) for value in shown[name]]
     above_worst = shown[score] - shown[score].min()
     lengths = 1 + (_BAR_LENGTH - 1) * (above_worst / above_worst.max()).fillna(1)
     bars = ["#" * round(length) for length in lengths]
@@ -120,9 +127,10 @@ def _size_curve(result: Result, front: Front) -> list[str]:
 def _reasons(reasons: pd.DataFrame) -> list[str]:
     kept = reasons[reasons["kept"]].sort_values("rank")
     shown = kept.head(_MOST_REASONS)
+    spell = _score_format(shown["loss"])
     columns = {
         "column": [_name(name) for name in shown.index],
-        "score lost without it": [_score(loss) for loss in shown["loss"]],
+        "score lost without it": [spell(loss) for loss in shown["loss"]],
     }
     sides = "<>"
     if shown["frequency"].notna().any():
@@ -130,7 +138,7 @@ def _reasons(reasons: pd.DataFrame) -> list[str]:
         sides += ">"
     if shown["substitute"].notna().any():
         columns["best substitute (score lost)"] = [
-            "" if pd.isna(name) else f"{_name(name)} ({_score(loss)})"
+            "" if pd.isna(name) else f"{_name(name)} ({spell(loss)})"
             for name, loss in zip(shown["substitute"], shown["substitute_loss"], strict=True)
         ]
         sides += "<"
@@ -140,24 +148,32 @@ def _reasons(reasons: pd.DataFrame) -> list[str]:
     return ["Why these columns (search scores, which are optimistic)", *lines]
 
 
-def _search(result: Result, strategy: str) -> list[str]:
+def _search(answer: Answer, strategy: str) -> list[str]:
+    result = answer.result
     stop = _STOPS.get(result.stopped, result.stopped)
     lines = [
         f"Search: {printable(strategy)}, seed {result.seed}",
-        f"  {result.evaluations:,} subsets scored in {result.seconds:.2f} s ({stop})",
+        f"  {counted(result.evaluations, 'evaluation')} in {result.seconds:.2f} s ({stop})",
     ]
     for name, value in result.settings.items():
         lines.append(f"  {name} = {_setting(value, result)}")
     if not result.scored:
-        return [
-            *lines,
-            "  NOT SCORED: the search was stopped early, so this subset is only a guess",
-        ]
-    if math.isnan(result.search_accuracy):
-        score = "fitness " + ", ".join(f"{value:.6g}" for value in np.atleast_1d(result.fitness))
-    else:
+        return [*lines, "  NOT SCORED: the search was stopped early, so this subset is a guess"]
+    name = _score_name(answer)
+    if name == "fitness" and not math.isnan(result.search_accuracy):
         score = f"{result.search_accuracy:.1%} right"
+    else:
+        values = np.atleast_1d(result.fitness)
+        score = f"{name} {', '.join(map(_score_format(values), values))}"
     return [*lines, f"  {score} on the rows that steered it, which is optimistic"]
+
+
+def _score_name(answer: Answer) -> str:
+    """What the search's fitness is, if it is a model's score and nothing else."""
+    front = answer.result.front
+    if front is None or list(front.weights) != ["score"]:
+        return "fitness"
+    return answer.job.score_name or front.scoring or "score"
 
 
 def _setting(value: Any, result: Result) -> str:
@@ -172,17 +188,18 @@ def _setting(value: Any, result: Result) -> str:
 def _held_out(answer: Answer, estimate: "Estimate") -> list[str]:
     estimator = answer.job.estimator
     model = "nearest neighbours" if estimator is None else type(estimator).__name__
-    folds = "1 fold" if estimate.folds == 1 else f"{estimate.folds} folds"
+    folds = counted(estimate.folds, "fold")
     lines = [
         f"Held-out {estimate.scoring} of {model} ({estimate.test_rows:,} rows in {folds}, "
         "searching afresh without them)"
     ]
     if estimate.scoring != "accuracy" or not estimate.recalls:
         error = estimate.score_error
-        spread = "" if math.isnan(error) else f"(standard error {error:.2g})"
+        spell = _score_format([estimate.score, estimate.baseline_score])
+        spread = "" if math.isnan(error) else f"(standard error {spell(error)})"
         rows = [
-            ["with selection", _score(estimate.score), spread],
-            ["all-data baseline", _score(estimate.baseline_score), ""],
+            ["with selection", spell(estimate.score), spread],
+            ["all-data baseline", spell(estimate.baseline_score), ""],
         ]
         lines += _aligned(rows, "<><")
         if estimate.recalls:
@@ -223,23 +240,26 @@ def _recalls(estimate: "Estimate") -> list[str]:
     return [title, *_cut(_aligned(rows, "<>>"), "classes")]
 
 
-def _score(value: float) -> str:
-    if math.isnan(value):
-        return ""
-    return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 100 else f"{value:.5g}"
+def _score_format(scores: Iterable[float]) -> Callable[[float], str]:
+    """A way to write these scores with equal decimals, and four digits or more in the largest."""
+    largest = max((abs(score) for score in scores if math.isfinite(score)), default=0) or 1
+    decimals = max(3 - math.floor(math.log10(largest)), 0)
+    if 0.01 <= largest <= 1:  # shares of one, such as an AUC and what is lost of it
+        decimals = 4
+    return lambda score: "" if math.isnan(score) else f"{score:z,.{decimals}f}"
 
 
 def _name(value: object) -> str:
     return shorten(printable(value), _LONGEST_NAME)
 
 
-def _aligned(rows: Sequence[Sequence[str]], sides: str, gap: str = "  ") -> list[str]:
+def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """Indented lines whose cells stand in columns. `sides` has a < or a > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
         cells = (f"{c:{side}{width}}" for c, side, width in zip(row, sides, widths, strict=True))
-        lines.append(f"  {gap.join(cells)}".rstrip())
+        lines.append(("  " + "  ".join(cells)).rstrip())
     return lines
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from evosel.cli.terminal import remark, say, write_failure
 from evosel.estimators.model import SubsetModel
 from evosel.files import ReadOptions, check_output
-from evosel.files.names import numbered_names
+from evosel.files.names import counted, numbered_names
 from evosel.files.new_file import NewFile
 from evosel.files.saved_columns import SavedColumn
 from evosel.files.saved_reading import SavedReading
@@ -66,4 +66,4 @@ def _write(file: NewFile, output: Path, write: Callable[[Path], None]) -> None:
         raise OSError(write_failure(output, error)) from None
     for note in file.notes:
         remark(f"note: {note}")
-    say(f"Wrote {file.rows:,} {'row' if file.rows == 1 else 'rows'} to {output}")
+    say(f"Wrote {counted(file.rows, 'row')} to {output}")

@@ -26,7 +26,7 @@ stop = section("stopping")
 @click.argument("source", metavar="FILE|NAME")
 @click.option("-t", "--target", metavar="COLUMN", help="The label's column.  [default: the last]")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
-@click.option("--no-estimate", is_flag=True, help="Skip the held-out estimate: up to 5 searches.")
+@click.option("--no-estimate", is_flag=True, help="Skip the held-out estimate's searches.")
 @goal(
     "--estimator",
     metavar="MODEL",
@@ -44,6 +44,9 @@ stop = section("stopping")
     type=click.Choice(["classification", "regression"]),
     metavar="TASK",
     help="classification or regression.  [default: as the label suggests]",
+)
+@goal(
+    "--metric", metavar="NAME", help="Nearest neighbours' distance: euclidean, cosine, manhattan."
 )
 @goal("--groups", metavar="COLUMN", help="Rows that share this value never score each other.")
 @goal("--time", metavar="COLUMN", help="Train on earlier rows, and score on later ones.")
@@ -72,7 +75,7 @@ stop = section("stopping")
     "changes",
     multiple=True,
     metavar="KEY=VALUE",
-    help="Change the strategy: metric=cosine, algorithm=pso, mutation.rate=0.1.",
+    help="Change the strategy: algorithm=pso, population_size=80, mutation.rate=0.1.",
 )
 @search("--seed", **COUNT, help="Repeat a run.  [default: a new one]")
 @search("-j", "--jobs", **COUNT, help="Workers; -1 for every core. The result is the same.")
@@ -80,7 +83,7 @@ stop = section("stopping")
 @search("--checkpoint", **FILE, help="Save the search there as it goes; resume if it exists.")
 @stop("--generations", **COUNT, help="Stop after N generations.")
 @stop("--max-evaluations", **COUNT, help="Stop before scoring more than N subsets.")
-@stop("--max-seconds", type=float, metavar="S", help="Stop each search after S seconds at most.")
+@stop("--max-seconds", type=float, metavar="S", help="Stop after S seconds, the estimate included.")
 @stop("--patience", **COUNT, help="Stop after N generations without a better subset.")
 @reading("--keep", **COLUMNS, help="Use these columns, though they look like identifiers.")
 @reading("--ignore", **COLUMNS, help="Leave these columns out.")

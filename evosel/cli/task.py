@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from evosel.cli.models import default_model
+from evosel.cli.scoring import is_for_numbers
 from evosel.data.table import is_measurement
 from evosel.files.names import shorten
 from evosel.files.source import cells_as_text
@@ -24,10 +25,10 @@ class Task:
     notes: list[str]
 
 
-def choose_task(y: pd.Series, asked: str | None, estimator: Any, needs_model: bool) -> Task:
-    """`--task` decides; without it a regressor does, and else the label's values.
+def choose_task(y: pd.Series, asked: str | None, estimator: Any, scoring: str | None) -> Task:
+    """`--task` decides; without it a regressor or a regression's score does, and else the label.
 
-    A regression gets a default model if there is none, and so does any job that `needs_model`.
+    A regression gets a default model if there is none, and so does any job with a `scoring`.
     """
     if y.nunique() < 2:
         raise ValueError(
@@ -38,7 +39,7 @@ def choose_task(y: pd.Series, asked: str | None, estimator: Any, needs_model: bo
         is_regression = asked == "regression"
         if estimator is not None and _is_regressor(estimator) != is_regression:
             raise ValueError(f"--task is {asked}, and {type(estimator).__name__} is not for that")
-    elif _is_regressor(estimator):
+    elif _is_regressor(estimator) or (estimator is None and is_for_numbers(scoring)):
         is_regression = True
     elif is_regression := is_measurement(y):
         found = f"{y.name!r} holds {y.nunique():,} different numbers"
@@ -55,7 +56,7 @@ def choose_task(y: pd.Series, asked: str | None, estimator: Any, needs_model: bo
         y = _as_numbers(y)
     elif is_measurement(y):
         y = cells_as_text(y)  # the search takes such numbers for classes only if they are text
-    if estimator is None and (is_regression or needs_model):
+    if estimator is None and (is_regression or scoring is not None):
         estimator = default_model(is_regression)
         notes.append(f"The model is {type(estimator).__name__} (--estimator names another).")
     return Task(y, is_regression, estimator, notes)

@@ -21,6 +21,11 @@ def shorten(text: str, length: int = 60) -> str:
     return line if len(line) <= length else line[: length - 3] + "..."
 
 
+def counted(count: int, thing: str) -> str:
+    """For example, "1 row" or "1,200 rows"."""
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
+
+
 def listed(names: Sequence[str], most: int = 8) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(repr(shorten(name)) for name in names[:most]) + rest

@@ -16,6 +16,7 @@ from evosel.files.formats.parquet import Parquet
 from evosel.files.formulas import escape_formula, escape_formulas
 from evosel.files.names import (
     columns_named,
+    counted,
     find_columns,
     listed,
     near_names,
@@ -163,8 +164,7 @@ class NewFile:
             if not self.rows:
                 raise ValueError("it has no data rows")
         if skipped_rows:
-            rows = "1 empty row" if skipped_rows == 1 else f"{skipped_rows:,} empty rows"
-            self.notes.append(f"Skipped {rows}.")
+            self.notes.append(f"Skipped {counted(skipped_rows, 'empty row')}.")
         if totals.are_in_last_row():
             self.notes.append(
                 "The last row holds the columns' totals, and was used like any other."

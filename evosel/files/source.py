@@ -53,8 +53,12 @@ class Source(ABC):
         """Those cells as the file has them."""
 
     @abstractmethod
+    def places(self, rows: Sequence[int]) -> list[str]:
+        """Where a person finds each of these rows, such as "line 12"."""
+
     def place(self, row: int) -> str:
-        """Where a person finds this row, such as "line 12"."""
+        """Where a person finds this row."""
+        return self.places([row])[0]
 
 
 @dataclass(kw_only=True)
@@ -81,8 +85,8 @@ class TypedSource(Source):
     def cells(self, rows: Sequence[int], columns: Sequence[int]) -> pd.DataFrame:
         return self.frame.iloc[rows, columns].reset_index(drop=True)
 
-    def place(self, row: int) -> str:
-        return self.describe(self.frame.index[row])
+    def places(self, rows: Sequence[int]) -> list[str]:
+        return [self.describe(number) for number in self.frame.index[list(rows)]]
 
 
 def cells_as_text(cells: pd.Series) -> pd.Series:

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def test_the_default_report_is_silent_on_standard_error_and_gives_the_estimate(t
     estimate = evosel.estimate(*table, strategy, random_state=seed)
     assert re.search(rf"with selection +{estimate.accuracy:.1%}", outcome.stdout)
     assert re.search(rf"baseline +{estimate.baseline_accuracy:.1%}", outcome.stdout)
-    for part in ["last column, 'class'", "Set aside 'id'", "1 row without a label", " of 20\n"]:
+    for part in ["last column, 'class'", "Set aside 'id'", "1 row without a label", "  20\n"]:
         assert part in outcome.stdout
 
 
@@ -143,6 +144,36 @@ def test_a_time_limit_only_ever_shortens_a_run():
     assert found["stopped"] == "max_seconds"
 
 
+def test_a_time_limit_covers_the_estimate(monkeypatch):
+    def endless(*_, **__):
+        while True:
+            time.sleep(0.01)
+
+    expected = selected("data.csv")["instances"]  # this also compiles
+    monkeypatch.setattr(evosel, "estimate", endless)
+    outcome = run("select", "data.csv", *QUICK, "--max-seconds", "2", "--json", "-o", "out.csv")
+    found = json.loads(outcome.stdout)
+    assert (outcome.exit_code, found["instances"], found["estimate"]) == (0, expected, None)
+    assert (found["interrupted"], found["strategy"]["max_seconds"]) == (False, 2)
+    assert "no held-out estimate: --max-seconds ran out" in outcome.stderr
+
+
+def test_a_time_limit_covers_the_reading(monkeypatch):
+    def slow(*arguments, **options):
+        time.sleep(0.3)
+        return evosel.files.read_table(*arguments, **options)
+
+    monkeypatch.setattr("evosel.cli.data.read_table", slow)
+    assert not selected("data.csv", "--max-seconds", "0.3")["scored"]
+
+
+def test_a_saved_vote_names_the_other_columns_that_it_needs():
+    found = selected("data.csv", "-s", "ifs_coco", "--generations", "5", "--save", "vote.json")
+    others = set(evosel.SubsetModel.load("vote.json").feature_names) - set(found["features"])
+    assert others
+    assert all(repr(name) in found["notes"][-1] for name in others)
+
+
 def test_a_subset_that_was_never_scored_says_so():
     outcome = run("select", "data.csv", "--max-seconds", "0")
     assert outcome.exit_code == 0
@@ -200,11 +231,12 @@ def test_suspect_rows_have_the_files_own_numbers():
     selected("flipped.csv", "--suspect-rows", "suspects.csv")
     suspects = pd.read_csv("suspects.csv")
     assert suspects.loc[0, ["row", "label", "suggested"]].tolist() == [11, "b", "a"]
+    assert suspects.loc[0, "place"] == "line 13"
     assert suspects["score"].is_monotonic_decreasing
 
 
 def test_the_metric_and_the_algorithm_can_be_set():
-    found = selected("data.csv", "--set", "metric=cosine", "--set", "algorithm=pso")
+    found = selected("data.csv", "--metric", "cosine", "--set", "algorithm=pso")
     strategy = evosel.Strategy.from_dict(found["strategy"])
     assert strategy.metric == "cosine"
     assert found["strategy"]["algorithm"]["name"] == "pso"

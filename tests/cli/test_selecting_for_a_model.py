@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -48,10 +49,9 @@ def test_a_model_by_import_path_runs_the_search_and_estimate_that_python_does(ta
 
 
 def test_time_orders_the_folds_and_rows_keep_the_files_numbers(prices):
-    found = answer(
-        "prices.csv", "--estimator=Ridge", "--only=columns", "--time=sold", "-o", "a.csv"
-    )
-    job = {"estimator": Ridge(), "only": "columns", "cv": TimeSeriesSplit(5)}
+    words = ["--estimator=Ridge", "--only=columns", "--max-features=2"]
+    found = answer("prices.csv", *words, "--time=sold", "-o", "a.csv")
+    job = {"estimator": Ridge(), "only": "columns", "max_features": 2, "cv": TimeSeriesSplit(5)}
     assert found["estimate"]["score"] == evosel.estimate(*prices, random_state=0, **job).score
     assert found["features"] == ["size", "town"]
     assert pd.read_csv("a.csv").equals(pd.read_csv("prices.csv").drop(columns="noise"))
@@ -70,6 +70,34 @@ def test_a_target_of_many_numbers_is_a_regression_unless_the_user_says_not(price
         assert part in outcome.stdout
     found = selected(*words, "--task", "classification")
     assert (found["task"], len(found["classes"])) == ("classification", prices[1].nunique())
+
+
+def test_a_regressions_score_makes_a_regression_of_a_few_grades():
+    words = ["-t", "code", "--scoring", "neg_mean_absolute_error", "--max-evaluations", "1"]
+    Path("data.csv").write_text(Path("data.csv").read_text().replace(",0", ","))
+    assert answer("data.csv", *words, "--only=columns", "--no-estimate")["task"] == "regression"
+
+
+@pytest.mark.parametrize(("always", "recall"), [("fraud", 1), ("ok", 0)])
+def test_the_rarer_of_two_named_classes_is_the_positive_one(always, recall):
+    rows = [f"{row * 0.37 % 1:.2f},{'ok' if row % 4 else 'fraud'}" for row in range(40)]
+    Path("cards.csv").write_text("\n".join(["x,y", *rows]))
+    model = f'{{model="DummyClassifier", strategy="constant", constant="{always}"}}'
+    found = answer("cards.csv", "--estimator", model, "--scoring=recall", "--only=columns")
+    assert (found["estimate"]["scoring"], found["estimate"]["score"]) == ("recall", recall)
+    assert "the rarer class, 'fraud'" in found["notes"][-1]
+
+
+def test_the_report_has_the_size_curve_and_the_reasons_of_the_json(prices):
+    words = ["prices.csv", "--ignore=sold", "--estimator=Ridge", "--only=columns", "--no-estimate"]
+    words.append("--max-features=2")
+    found = answer(*words)
+    report = run("select", *words, "--seed=0", "--plots=.").stdout
+    [kept] = [point for point in found["size_curve"] if point["kept"]]
+    assert kept["names"] == ["size", "town"]
+    assert re.search(rf" 2 +{kept['score']:.4f} .*<- kept", report)
+    assert re.search(rf"town +{found['reasons'][1]['loss']:.3f}", report.split("Why")[1])
+    assert {"size_curve.png", "reasons.png"} <= {path.name for path in Path().iterdir()}
 
 
 def test_what_a_model_prints_stays_out_of_the_json(monkeypatch):

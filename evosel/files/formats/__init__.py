@@ -35,7 +35,7 @@ def read_parts(
     if wanted is None:
         check_text_fits(path)
     later_blocks = text_blocks(path, options.encoding)
-    start = next(later_blocks)
+    start = next(later_blocks, b"")
     blocks = chain([start], later_blocks)
     if extension == "arff" or arff.recognizes(start):
         return arff.read_parts(blocks, wanted)

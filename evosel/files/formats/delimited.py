@@ -79,9 +79,9 @@ class Delimited(Source):
         ]
         return pd.DataFrame(kept, columns=columns, dtype=object)
 
-    def place(self, row: int) -> str:
-        line, _ = next(islice(self.rows(), row, None))
-        return f"line {line}"
+    def places(self, rows: Sequence[int]) -> list[str]:
+        lines = [line for line, _ in islice(self.rows(), max(rows, default=0) + 1)]
+        return [f"line {lines[row]}" for row in rows]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line number and the cells of each record that counts as a row."""
