@@ -2,17 +2,20 @@
 
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 import evosel
 from evosel import memory
 
 
-def test_an_oversize_array_is_refused_with_its_size():
+@pytest.mark.parametrize("job", [{"strategy": "ishibuchi"}, {}, {"estimator": GaussianNB()}])
+def test_an_oversize_array_is_refused_before_its_cells_are_read(job):
     X, y = np.broadcast_to(np.uint8(1), (1000, 10**6)), np.arange(1000) % 2
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(memory, "memory_limit", lambda: 2e9)
+        patch.delattr("evosel.data.problem.row_groups")  # the first step that reads every cell
         with pytest.raises(ValueError, match=r"12\.0 GB of memory and the limit here is 2\.0 GB"):
-            evosel.select(X, y, "ishibuchi")
+            evosel.select(X, y, **job)
 
 
 def test_every_platform_has_a_limit():

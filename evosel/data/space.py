@@ -75,7 +75,7 @@ class Space:
     @classmethod
     def _fitted(cls, X: Table, scaling: str | None, threads: Threads) -> tuple["Space", np.ndarray]:
         """The space, and the table's values before they are scaled."""
-        _refuse_oversize(X)
+        refuse_oversize(X)
         space = cls._unscaled(X, scaling == "robust", threads)
         values = space._read(X, threads)
         # A column of gaps could turn out to hold anything, so it has no levels and is not read.
@@ -119,7 +119,7 @@ class Space:
 
     def transform(self, X: Table) -> np.ndarray:
         """New rows in this space. A level unseen in training gets -1, which equals no other."""
-        _refuse_oversize(X)
+        refuse_oversize(X)
         return self._scale(self._read(X, _ONE_THREAD), _ONE_THREAD)
 
     def knowing_only(self, X: Table) -> "Space":
@@ -360,15 +360,20 @@ def _floats(X: Table) -> np.ndarray:
     return np.array(X, dtype=np.float64, order="C")
 
 
-def _refuse_oversize(X: Table) -> None:
+def is_sparse(X: Table) -> bool:
+    """Whether the table is a sparse matrix, or a frame of sparse columns."""
+    return sparse.issparse(X) or hasattr(X, "sparse")
+
+
+def refuse_oversize(X: Table) -> None:
+    """Raise an error if the table is too large to hold as dense numbers."""
     n_cells = X.shape[0] * X.shape[1]
-    is_sparse = sparse.issparse(X) or hasattr(X, "sparse")  # a frame of sparse columns has that
-    if is_sparse and n_cells > MAX_DENSE_CELLS:
+    if is_sparse(X) and n_cells > MAX_DENSE_CELLS:
         raise ValueError(
             f"nearest-neighbour search needs a dense table, and this sparse one has "
             f"{X.shape[0]:,} x {X.shape[1]:,} cells, over the limit of {MAX_DENSE_CELLS:,}. "
             "Select for a model that takes sparse input, with FeatureSelector(estimator=...), "
             "or cut the columns first, with SelectKBest or TruncatedSVD"
         )
-    what = f"nearest-neighbour search on {X.shape[0]:,} x {X.shape[1]:,} cells"
+    what = f"a search on {X.shape[0]:,} x {X.shape[1]:,} cells"
     check_memory(_BYTES_PER_CELL * n_cells, what, "select from a sample of the rows or columns")
