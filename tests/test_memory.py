@@ -1,5 +1,7 @@
 """A job that cannot fit in memory is refused before it starts."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
@@ -8,14 +10,23 @@ import evosel
 from evosel import memory
 
 
-@pytest.mark.parametrize("job", [{"strategy": "ishibuchi"}, {}, {"estimator": GaussianNB()}])
+@pytest.mark.parametrize(
+    "job",
+    [
+        evosel.select,
+        partial(evosel.select, strategy="ishibuchi"),
+        partial(evosel.select, estimator=GaussianNB()),
+        evosel.estimate,
+        evosel.suspect_rows,
+    ],
+)
 def test_an_oversize_array_is_refused_before_its_cells_are_read(job):
     X, y = np.broadcast_to(np.uint8(1), (1000, 10**6)), np.arange(1000) % 2
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(memory, "memory_limit", lambda: 2e9)
-        patch.delattr("evosel.data.problem.row_groups")  # the first step that reads every cell
+        patch.delattr("evosel.data.groups.find_copies")  # it would read every cell
         with pytest.raises(ValueError, match=r"12\.0 GB of memory and the limit here is 2\.0 GB"):
-            evosel.select(X, y, **job)
+            job(X, y)
 
 
 def test_every_platform_has_a_limit():

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from evosel.data.copies import find_copies
 from evosel.data.identifiers import find_identifiers
+from evosel.data.space import is_sparse, refuse_oversize
 from evosel.data.table import Table, as_column, column_names, column_values, is_measurement, take
 
 # Two groupings that cross, such as customers and products, would join all the rows into one group.
@@ -56,6 +57,8 @@ def row_groups(
     codes = encode_groups(groups, X.shape[0])
     if not detect:
         return RowGroups(codes)
+    if not is_sparse(X):  # a sparse table may never be made dense
+        refuse_oversize(X)
     names, notes = column_names(X), []
     identifiers = find_identifiers(X, keep)
     for column, kind in identifiers.items():

@@ -11,7 +11,7 @@ from evosel.data.budget import Budget
 from evosel.data.groups import encode_groups, row_groups
 from evosel.data.layout import Layout, Subsets
 from evosel.data.limits import Limits, fixed_columns
-from evosel.data.space import Space, is_sparse, refuse_oversize
+from evosel.data.space import Space
 from evosel.data.table import as_table, as_target, column_names, encode_classes, match_columns
 from evosel.data.threads import Threads
 from evosel.kernels import Neighbors
@@ -93,8 +93,6 @@ class Problem:
                 f"only must be 'columns' ('features'), 'rows' ('instances') or None, not {only!r}"
             )
         self.X = _read_only(as_table(X))
-        if not is_sparse(self.X):  # a sparse table may never be made dense
-            refuse_oversize(self.X)
         self.n_instances, self.n_features = self.X.shape
         self.feature_names = column_names(self.X)
         self.y, self.regression = _read_only(as_target(y, self.n_instances)), regression
