@@ -13,6 +13,8 @@ from evosel.files.source import cells_as_text
 
 # A label of text with more values than this, most of which stand alone, names the rows.
 _MOST_LONE_CLASSES = 20
+# More numbers than this could be either classes or a rounded measurement.
+_MOST_PLAIN_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ def choose_task(y: pd.Series, asked: str | None, estimator: Any, scoring: str | 
         notes.append(f"{found}, so this is a regression (--task classification overrides this).")
     else:
         _refuse_names_of_rows(y)
+        if y.dtype.kind in "iuf" and y.nunique() > _MOST_PLAIN_CLASSES:
+            notes.append(
+                f"The {y.nunique():,} different numbers in {y.name!r} are taken for classes "
+                "(--task regression overrides this)."
+            )
 
     if is_regression:
         y = _as_numbers(y)

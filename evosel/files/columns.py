@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from statistics import mode
 from typing import NoReturn
 
@@ -29,6 +29,8 @@ _MOST_CODES = 12
 # A label with more distinct numbers than this is read as any other column of numbers is.
 _MOST_NUMBERED_CLASSES = 20
 _LARGEST_EXACT_INTEGER = 2**53
+# Curly quotes and long dashes.
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
 class TextColumn:
@@ -79,11 +81,7 @@ class TextColumn:
             )
         if self._is_boolean():
             self.respell(str.lower)
-        elif twins := self._case_twins():
-            self.notes.append(
-                f"In {self.name!r}, {twins[0]!r} and {twins[1]!r} count as different values "
-                "(--letter-case ignore makes them one)."
-            )
+        self.note_look_alikes()
         return self.categories()
 
     def categories(self) -> np.ndarray:
@@ -100,14 +98,15 @@ class TextColumn:
             return self.numbers()
         if self._is_boolean():
             self._merge_cases()
-        elif twins := self._case_twins():
+        elif self.options.letter_case is None and (twins := _twins(self.cells, str.casefold)):
             self.refuse(
                 twins[1],
-                f"differs from the label {twins[0]!r} only in case; give --letter-case ignore "
-                "if they are one class, or --letter-case keep",
+                f"differs from the label {shorten(twins[0])!r} only in case; give "
+                "--letter-case ignore if they are one class, or --letter-case keep",
             )
         numbers = self._distinct_numbers()
         if are_codes or len(numbers) < len(self.cells):
+            self.note_look_alikes()
             return self.categories()
         return self.for_each_row(np.array(numbers), gap=np.nan)
 
@@ -145,6 +144,20 @@ class TextColumn:
             [self.date_order] = readings
         return self.for_each_row(dates, gap=np.datetime64("NaT", "s"))
 
+    def note_look_alikes(self, known: Sequence[str] = ()) -> None:
+        """Point out a cell that differs from another, or from a `known` value, only in typing."""
+        cells = [*known, *self.cells]
+        if self.options.letter_case is None and (twins := _twins(cells, str.casefold)):
+            advice = " (--letter-case ignore makes them one)"
+        elif twins := _twins(cells, _plainly_typed):
+            advice = ""
+        else:
+            return
+        first, second = map(shorten, twins)
+        self.notes.append(
+            f"In {self.name!r}, {first!r} and {second!r} count as different values{advice}."
+        )
+
     def is_mostly(self, test: Callable[[str], bool]) -> bool:
         """Whether half of the cells pass, or half of the distinct ones."""
         step = len(self.cells) // _JUDGED_VALUES + 1
@@ -179,16 +192,6 @@ class TextColumn:
 
     def _is_boolean(self) -> bool:
         return all(cell.lower() in ("true", "false") for cell in self.cells)
-
-    def _case_twins(self) -> tuple[str, str] | None:
-        """Two cells that differ only in case, unless the user has said what such cells mean."""
-        if self.options.letter_case is not None:
-            return None
-        first: dict[str, str] = {}
-        for cell in self.cells:
-            if (twin := first.setdefault(cell.casefold(), cell)) != cell:
-                return shorten(twin), cell
-        return None
 
     def _merge_cases(self) -> None:
         first: dict[str, str] = {}
@@ -241,6 +244,22 @@ def tidy(cell: str) -> str:
         cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u202f", " ")
         cell = cell.replace("\u200b", "").replace("\ufeff", "")
     return cell.rstrip("\0").strip()
+
+
+def _plainly_typed(cell: str) -> str:
+    """The cell without full-width letters, a word processor's marks, or a closing full stop."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).translate(_PLAIN_MARKS)
+    return cell.removesuffix(".")
+
+
+def _twins(cells: Iterable[str], key: Callable[[str], str]) -> tuple[str, str] | None:
+    """The first two different cells that have the same key."""
+    first: dict[str, str] = {}
+    for cell in cells:
+        if (twin := first.setdefault(key(cell), cell)) != cell:
+            return twin, cell
+    return None
 
 
 def _starts_with_digit(cell: str) -> bool:

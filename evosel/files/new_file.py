@@ -100,7 +100,10 @@ class NewFile:
             write_text((self._as_written(part) for part in parts), path, style)
         else:
             classes = None if self._saved.label_type == "measurement" else self.label
-            write_frames((self._typed(part) for part in parts), path, classes)
+            frames = map(self._typed, parts)
+            if is_delimited(path) and not isinstance(first.source, Parquet):
+                frames = map(_with_numbers_as_typed, frames)
+            write_frames(frames, path, classes)
 
     def write_predictions(self, predict: Callable[[pd.DataFrame], np.ndarray], path: Path) -> None:
         """Write any columns to copy, and a prediction for every row under the label's name."""
@@ -244,3 +247,9 @@ class NewFile:
         if self._saved.headerless_width is not None and self._options.header:
             return f"{message}; if that is a row of data, give --no-header"
         return f"{message}; if the header is further down, give --skip-rows"
+
+
+def _with_numbers_as_typed(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with 3.0 as "3", which is how a workbook, ARFF or LIBSVM showed it."""
+    numbers = frame.select_dtypes("floating")
+    return frame.assign(**{name: cells_as_text(column) for name, column in numbers.items()})

@@ -129,6 +129,8 @@ class _NewColumn(TextColumn):
                 return by_folded_case[cell.casefold()]
             return by_whole_number.get(without_zero_fraction(cell), cell)
 
+        if names and not is_boolean and not set(self.cells) <= known.keys():
+            self.note_look_alikes(names)
         values = pd.Series([level_of(cell) for cell in self.cells], dtype=object).to_numpy()
         return self.for_each_row(values, gap=np.nan)
 

@@ -72,6 +72,14 @@ def test_a_target_of_many_numbers_is_a_regression_unless_the_user_says_not(price
     assert (found["task"], len(found["classes"])) == ("classification", prices[1].nunique())
 
 
+def test_many_numbered_classes_are_pointed_out():
+    rows = [f"{row % 12 + row / 100:.2f},{row % 12}" for row in range(48)]
+    Path("codes.csv").write_text("\n".join(["x,y", *rows]))
+    found = selected("codes.csv")
+    assert found["task"] == "classification"
+    assert "--task regression" in found["notes"][-1]
+
+
 def test_a_regressions_score_makes_a_regression_of_a_few_grades():
     words = ["-t", "code", "--scoring", "neg_mean_absolute_error", "--max-evaluations", "1"]
     Path("data.csv").write_text(Path("data.csv").read_text().replace(",0", ","))
@@ -96,7 +104,7 @@ def test_the_report_has_the_size_curve_and_the_reasons_of_the_json(prices):
     [kept] = [point for point in found["size_curve"] if point["kept"]]
     assert kept["names"] == ["size", "town"]
     assert re.search(rf" 2 +{kept['score']:.4f} .*<- kept", report)
-    assert re.search(rf"town +{found['reasons'][1]['loss']:.3f}", report.split("Why")[1])
+    assert re.search(rf"town +{found['reasons'][1]['loss']:.4f}", report.split("Why")[1])
     assert {"size_curve.png", "reasons.png"} <= {path.name for path in Path().iterdir()}
 
 

@@ -156,6 +156,7 @@ def test_cells_become_the_values_that_training_had(new_file, kind, levels, cells
         ("größe,city,seen\n1,7,2024-01-01\n", "column 'city': '7' is a number.* held text"),
         ("größe,city,seen\n1,a,45000\n", "column 'seen'.* held dates"),
         ("größe,city,seen\n", "no data rows"),
+        ("id,größe,city,seen,class\n", "no data rows"),
         ("a,b\n1,2\n", "lacks the columns.*--skip-rows"),
     ],
 )
@@ -195,10 +196,23 @@ def test_copied_cells_stay_as_written_and_predictions_never_run_as_formulas(new_
     assert (tmp_path / "out.csv").read_text() == "id,class\n=007,'=x\n"
 
 
+@pytest.mark.parametrize("cell", ["O\u2019Hare", "O'HARE", "O'Hare."])
+def test_a_new_value_that_looks_like_a_known_one_is_pointed_out(new_file, cell):
+    values_of(file := new_file(f"a,b\n{cell},1\nJFK,2\n", {"a": "text"}, levels=["O'Hare", "JFK"]))
+    [note] = file.notes
+    assert f"""In 'a', "O'Hare" and {cell!r} count as different values""" in note
+
+
+def test_whole_numbers_of_a_workbook_stay_whole_in_csv(new_file, tmp_path):
+    pd.DataFrame({"a": [3, -2.5, None], "b": 1}).to_excel(tmp_path / "new.xlsx", index=False)
+    new_file(None, {"a": "number", "b": "number"}, "new.xlsx").write_columns(tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "a,b\n3,1\n-2.5,1\n,1\n"
+
+
 def test_totals_and_a_column_with_nothing_familiar_are_pointed_out(new_file, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 20)
     file = new_file("a,b\n" + "2,X\n" * 9 + "18,\n", {"a": "number"})
     assert len(parts_of(file)) > 1
     assert file.notes == ["The last row holds the columns' totals, and was used like any other."]
-    values_of(file := new_file(None, {"b": "text"}, levels=["x"]))
+    values_of(file := new_file(None, {"b": "text"}, levels=["y"]))
     assert file.notes == ["In 'b', every cell is a gap or a value that the subset lacks."]

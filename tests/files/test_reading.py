@@ -296,3 +296,9 @@ def test_a_stray_word_in_a_target_of_numbers_names_the_column_and_the_option(rea
 def test_a_repeating_identifier_stays_for_the_search_to_group_by(read):
     rows = [[n // 3 * 7, n % 4 + 0.5, n % 2] for n in range(60)]
     assert list(read(as_text(rows, ["patient_id", "a", "class"])).X) == ["patient_id", "a"]
+
+
+@pytest.mark.parametrize("twin", ["rich.", "\uff52ich"])
+def test_a_class_that_only_differs_in_typing_is_pointed_out(read, twin):
+    table = read(f"x,class\n0.5,rich\n0.7,poor\n0.1,{twin}\n")
+    assert f"In 'class', 'rich' and {twin!r} count as different values." in table.notes

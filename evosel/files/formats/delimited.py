@@ -17,7 +17,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from evosel.files.names import shorten
+from evosel.files.names import counted, shorten
 from evosel.files.numbers import GAPS
 from evosel.files.source import Source
 from evosel.files.text import lines_of
@@ -47,6 +47,8 @@ class Delimited(Source):
     keeps_empty_rows: bool = False
 
     def read(self, columns: Sequence[int], as_text: Collection[int]) -> pd.DataFrame:
+        if not self.data:
+            return pd.DataFrame(columns=columns)
         last = len(self.names) - 1
         try:
             frame = self._parse(sorted({*columns, last}), as_text)
@@ -165,8 +167,8 @@ class Delimited(Source):
                         f"if the separator is not {self.separator!r}, give --separator"
                     )
                 raise ValueError(
-                    f"line {line} has {len(cells)} cells, but the table has {width} columns "
-                    f"({shorten(', '.join(self.names))}); {advice}"
+                    f"line {line} has {counted(len(cells), 'cell')}, but the table has "
+                    f"{counted(width, 'column')} ({shorten(', '.join(self.names))}); {advice}"
                 )
             rows.append(record)
         return rows

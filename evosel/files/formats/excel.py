@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from evosel.files.names import check_header, listed, numbered_names, shorten
+from evosel.files.names import check_header, counted, listed, numbered_names, shorten
 from evosel.files.numbers import has_leading_zero
 from evosel.files.options import ReadOptions
 from evosel.files.source import (
@@ -140,9 +140,9 @@ def _frame(rows: dict[int, list[Any]], names: list[str]) -> pd.DataFrame:
     for number, cells in rows.items():
         if len(cells) > len(names):
             raise ValueError(
-                f"row {number} has {len(cells)} cells, but the table has {len(names)} columns "
-                f"({shorten(', '.join(names))}); if a title stands above the header, count its "
-                "rows in --skip-rows"
+                f"row {number} has {len(cells)} cells, but the table has "
+                f"{counted(len(names), 'column')} ({shorten(', '.join(names))}); if a title stands "
+                "above the header, count its rows in --skip-rows"
             )
         cells += [None] * (len(names) - len(cells))
     return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
