@@ -36,6 +36,7 @@ class Delimited(Source):
         missing: The user's own marks for a gap.
         has_byte_order_mark: Whether the file began with one.
         keeps_empty_rows: Whether a record whose cells are all empty counts as a row.
+        regular_rows: How many records there are, once `read` has found that each is a whole row.
     """
 
     data: bytes = field(repr=False)
@@ -45,6 +46,7 @@ class Delimited(Source):
     has_header: bool = True
     has_byte_order_mark: bool = False
     keeps_empty_rows: bool = False
+    regular_rows: int | None = field(default=None, init=False)
 
     def read(self, columns: Sequence[int], as_text: Collection[int]) -> pd.DataFrame:
         if not self.data:
@@ -68,11 +70,15 @@ class Delimited(Source):
         ]
         if respelt:
             frame[respelt] = self._parse(respelt, respelt, find_gaps=False)
-        if not self._is_surely_regular(frame):
+        if self._is_surely_regular(frame):
+            self.regular_rows = len(frame)
+        else:
             frame = frame.take(self._checked_rows()).reset_index(drop=True)
         return frame[list(columns)]
 
     def cells(self, rows: Sequence[int], columns: Sequence[int]) -> pd.DataFrame:
+        if len(rows) == self.regular_rows:  # pandas is faster, but cannot leave rows out
+            return self._parse(columns, columns, find_gaps=False)[list(columns)]
         wanted = set(rows)
         kept = [
             [cells[column] for column in columns]
