@@ -244,7 +244,7 @@ def _score_format(scores: Iterable[float]) -> Callable[[float], str]:
     """A way to write these scores with equal decimals, and four digits or more in the largest."""
     largest = max((abs(score) for score in scores if math.isfinite(score)), default=0) or 1
     decimals = max(3 - math.floor(math.log10(largest)), 0)
-    if 0.01 <= largest <= 1:  # shares of one, such as an AUC and what is lost of it
+    if 0.001 <= largest <= 1:  # shares of one, such as an AUC and what is lost of it
         decimals = 4
     return lambda score: "" if math.isnan(score) else f"{score:z,.{decimals}f}"
 

@@ -5,7 +5,7 @@ import re
 import shlex
 
 _PHRASES = {
-    "pass groups=...": "give --groups COLUMN",
+    "pass groups=...": "give --groups COLUMN.",
     "set prevent_leaks=False in the strategy": "give --set prevent_leaks=false",
     "drop it from the table first": "leave it out with --ignore",
     "`estimator`": "--estimator",

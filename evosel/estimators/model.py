@@ -136,12 +136,12 @@ class SubsetModel:
             raise ValueError(
                 f"X has {table.shape[0]} rows, but the search had {len(result.instances)}"
             )
-        if not train:
-            return cls._untrained(table, y, result.features)
-        fitness, space = as_fitness(result.strategy.fitness), result.strategy.table_settings()
         # A search of the rows keeps the columns that identify them, but nothing may train on those.
         features = result.features.copy()
         features[list(result.identifiers)] = False
+        if not train:
+            return cls._untrained(table, y, features)
+        fitness, space = as_fitness(result.strategy.fitness), result.strategy.table_settings()
         if estimator is None and (own := fitness.model(result, as_given(X), y)) is not None:
             return own if isinstance(own, cls) else cls._around(own, table, y, result.features)
         return cls(

@@ -203,6 +203,8 @@ def test_a_repeating_identifier_groups_the_rows_and_the_note_names_the_override(
     assert "give --fixed-features patient_id" in found["notes"][-1]
     assert "give --groups COLUMN" in found["notes"][-1]
     assert "patient_id" in selected(*words, "--fixed-features", "patient_id")["features"]
+    selected(*words, "--only=rows", "--estimator=GaussianNB", "--save=subset.json")
+    assert evosel.SubsetModel.load("subset.json").feature_names == ["x"]
 
 
 @pytest.mark.parametrize("option", ["--keep", "--fixed-features"])
