@@ -1,4 +1,4 @@
-"""The project's own ablation: the two papers' operators crossed, and auto without each part."""
+"""The project's own ablation: the two papers' operators crossed, and what each part of auto adds."""
 
 import argparse
 from typing import Any
@@ -24,6 +24,17 @@ MEASURES = {
     "feature_fraction": "features kept",
     "instance_fraction": "instances kept",
 }
+AUTO_PARTS = (
+    "algorithm",
+    "fitness",
+    "initialization",
+    "selection",
+    "crossover",
+    "mutation",
+    "improvement",
+    "population_size",
+)
+COUNTED_HITS = {"name": "accuracy_reduction", "alpha": 0.9}
 
 
 def papers() -> dict[str, Any]:
@@ -41,24 +52,18 @@ def papers() -> dict[str, Any]:
     return {"strategy": "ishibuchi", "vary": vary, "max_evaluations": 10_000}
 
 
-def auto() -> dict[str, Any]:
-    """Each part taken out, or replaced by the plainest that there is.
-
-    `auto` would choose other operators for another fitness. So the base names every part that it
-    chooses for the margin, and a change of one then leaves the others as they are.
-    """
-    base = evosel.Strategy.preset("auto").replace(
-        algorithm="genetic",
-        initialization="planned",
-        selection={"mating": "tournament", "survival": "distinct_truncation"},
-        crossover="uniform",
-        mutation="ranked_exchange",
-        improvement="swap_instances",
-        fitness="margin",
-        population_size=8,
+def auto_with_its_parts_named() -> evosel.Strategy:
+    """`auto` would choose other operators for another fitness, unless they are given."""
+    chosen = evosel.select(*evosel.load_dataset("iris"), random_state=0).strategy
+    return evosel.Strategy.preset("auto").replace(
+        **{field: getattr(chosen, field) for field in AUTO_PARTS}
     )
+
+
+def auto() -> dict[str, Any]:
+    """Each part taken out, or replaced by the plainest that there is."""
     vary = {
-        "fitness": {"counted hits": {"name": "accuracy_reduction", "alpha": 0.9}},
+        "fitness": {"counted hits": COUNTED_HITS},
         "fitness__instance_price": [0.3],
         "scaling": ["minmax"],
         "initialization": ["random"],
@@ -68,7 +73,18 @@ def auto() -> dict[str, Any]:
         "improvement": [None],
         "generations": [0],
     }
-    return {"strategy": base, "vary": vary, "design": "one_at_a_time"}
+    return {"strategy": auto_with_its_parts_named(), "vary": vary, "design": "one_at_a_time"}
+
+
+def crossed() -> dict[str, Any]:
+    """The three parts of `auto` that use the margin, since one may make up for another."""
+    base = auto_with_its_parts_named()
+    vary = {
+        "fitness": {"margin": base.fitness, "counted hits": COUNTED_HITS},
+        "initialization": {"planned": base.initialization, "random": "random"},
+        "improvement": {"swaps": base.improvement, "none": None},
+    }
+    return {"strategy": base, "vary": vary, "baselines": ["no_selection"]}
 
 
 def data_sets(options: argparse.Namespace) -> list[Any]:
@@ -97,7 +113,7 @@ def effect_rows(study: evosel.Study) -> list[dict[str, Any]]:
 
 
 def main() -> None:
-    parts = {"papers": papers, "auto": auto}
+    parts = {"papers": papers, "auto": auto, "crossed": crossed}
     options = read_options(__doc__, "ablation", tuple(parts))
     datasets = data_sets(options)
     for part in options.parts:

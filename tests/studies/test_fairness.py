@@ -179,6 +179,12 @@ def test_methods_with_one_fitness_share_a_random_search_and_the_report_ranks_non
     assert f"that 4 variants rank alike gives p = {ranking.p:.2g}" in study.report()
 
 
+def test_a_baseline_is_named_by_the_one_change_that_calls_for_it(iris):
+    vary = {"scaling": [None], "crossover": [None]}
+    study = study_of(iris, vary, design="one_at_a_time", baselines=["random_search"], repeats=1)
+    assert study.design.names[3:] == ["random search", "random search, scaling=none"]
+
+
 def test_settings_that_change_with_a_factor_are_stated(iris):
     def adaptation(strategy, problem):
         is_weighted = type(strategy.fitness) is type(SHORT.fitness)

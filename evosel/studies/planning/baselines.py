@@ -12,7 +12,7 @@ from evosel.data.population import Population
 from evosel.data.problem import Problem
 from evosel.fingerprint import fingerprint
 from evosel.strategy.strategy import STOPS, Strategy
-from evosel.studies.design import NO_SELECTION, RANDOM_SEARCH, Design, Variant
+from evosel.studies.design import BASE, NO_SELECTION, RANDOM_SEARCH, Design, Variant
 from evosel.studies.planning.budget import stated_budget
 from evosel.studies.planning.variants import PlannedVariant, Variants
 from evosel.studies.trials.methods import NoSelection, Search
@@ -155,8 +155,14 @@ def _estimator_level(served: list[PlannedVariant]) -> dict[str, Any]:
 
 def _what_sets_apart(served: list[PlannedVariant], everyone: list[PlannedVariant]) -> str:
     """The end of a baseline's name: the levels that only its variants share, or their names."""
+    if any(variant.name == BASE for variant in served) and not _estimator_level(served):
+        return ""
     common = _shared_levels(everyone)
-    levels = {f: label for f, label in _shared_levels(served).items() if f not in common}
+    levels = {
+        factor: label
+        for factor, label in _shared_levels(served).items()
+        if factor not in common and (label != BASE or factor == "estimator")
+    }
     if not levels:
         return f" for {min(variant.name for variant in served)} and {len(served) - 1} more"
     strategy = f" for {levels.pop('strategy')}" if "strategy" in levels else ""

@@ -249,7 +249,8 @@ def _finish(axes: Any) -> None:
 
 def _quartiles(points: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
     """Evaluations, from where every run has a value, and the runs' quartiles at each."""
-    runs = [run[["evaluations", column]].to_numpy().T for _, run in points.groupby("run")]
+    pairs = points[["evaluations", column]].to_numpy()
+    runs = [pairs[rows].T for rows in points.groupby("run").indices.values()]
     start = max(1, *(spent[0] for spent, _ in runs))
     end = max(start, points["evaluations"].max())
     evaluations = np.unique(np.geomspace(start, end, _POINTS_A_CURVE).round())

@@ -85,7 +85,8 @@ class Runner:
 
     def keep(self, job: Job, measured: Record) -> None:
         """Take this as the job's record."""
-        self._keys.setdefault(_place(job), fingerprint([_place(job), measured]))
+        if _place(job) not in self._keys:  # it failed before it could be run
+            self._keys[_place(job)] = fingerprint([_place(job), measured])
         record = self.records[_place(job)] = self._identity(_place(job)) | measured
         self._reused.discard(_place(job))
         if self._store:

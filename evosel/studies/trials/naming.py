@@ -47,12 +47,8 @@ def label_of(level: Any) -> Any:
 
 def settings_of(strategy: Strategy) -> dict[str, str]:
     """The label of each field that the strategy's algorithm reads."""
-    fields = strategy.get_params(deep=False)
-    return {
-        name: str(label_of(value))
-        for name, value in fields.items()
-        if name not in strategy.unused_fields
-    }
+    fields, unused = strategy.get_params(deep=False), strategy.unused_fields
+    return {name: str(label_of(value)) for name, value in fields.items() if name not in unused}
 
 
 def _as_call(name: str, parameters: Mapping[str, Any]) -> str:
