@@ -71,13 +71,13 @@ def interval(metric: Metric, test: Any) -> str:
     return f"{metric.number(test.low, '+')} to {metric.number(test.high, '+')}"
 
 
-def listed(names: Iterable[Any], most: int = _MOST_NAMES) -> str:
+def listed(names: Iterable[Any], most: int = _MOST_NAMES, last: str = "and") -> str:
     """The names as "a, b and c", with semicolons if they hold commas themselves."""
     texts = [str(name) for name in names]
     if len(texts) > most + 1:
         texts = [*texts[:most], f"{len(texts) - most} more"]
     separator = "; " if any("," in text for text in texts) else ", "
-    return texts[0] if len(texts) == 1 else f"{separator.join(texts[:-1])} and {texts[-1]}"
+    return texts[0] if len(texts) == 1 else f"{separator.join(texts[:-1])} {last} {texts[-1]}"
 
 
 def shortened(sentences: list[str], what: str) -> list[str]:
@@ -211,8 +211,9 @@ def _unclear_effects(study: Analysis) -> list[str]:
     unclear = tested[~tested["factor"].isin(tested.loc[tested["significant"], "factor"])]
     if unclear.empty:
         return []
+    factors = unclear["factor"].unique()
     return [
-        f"No level of {' or '.join(unclear['factor'].unique())} clearly changes {metric.words} "
+        f"No level of {listed(factors, len(factors), 'or')} clearly changes {metric.words} "
         f"from its first: the intervals lie between {metric.number(unclear['low'].min(), '+')} and "
         f"{metric.difference(unclear['high'].max())}."
     ]
