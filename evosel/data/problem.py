@@ -237,7 +237,7 @@ class Problem:
 
     @cached_property
     def _in_space(self) -> tuple[Space, np.ndarray]:
-        space, values = Space.fit(self.X, self.scaling, self.threads)
+        space, values = Space.fit(self.X, self.scaling, self.metric, self.threads)
         return space, self._without_identifiers(values)
 
     def _without_identifiers(self, values: np.ndarray) -> np.ndarray:

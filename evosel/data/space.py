@@ -33,7 +33,8 @@ class Space:
 
     Numbers and dates (as seconds) are scaled. Text, category and boolean columns become codes,
     which are compared by equality. Under "robust" scaling, the gaps of a column that had some in
-    training get a value of their own. Any other gap gets the median, or the commonest level.
+    training get a value of their own. Under the cosine metric, whose numbers are usually left
+    unscaled, so do the gaps among codes. Any other gap gets the median, or the commonest level.
 
     Attributes:
         levels: for each column of codes, the value that each code stands for. None is the gap.
@@ -61,22 +62,28 @@ class Space:
 
     @classmethod
     def fit(
-        cls, X: Table, scaling: str | None, threads: Threads = _ONE_THREAD
+        cls,
+        X: Table,
+        scaling: str | None,
+        metric: str = "euclidean",
+        threads: Threads = _ONE_THREAD,
     ) -> tuple["Space", np.ndarray]:
         """The space of the training table `X`, and `X` in it."""
-        space, unscaled = cls._fitted(X, scaling, threads)
+        space, unscaled = cls._fitted(X, scaling, metric, threads)
         return space, space._scale(unscaled, threads)
 
     @classmethod
-    def of(cls, X: Table, scaling: str | None) -> "Space":
+    def of(cls, X: Table, scaling: str | None, metric: str) -> "Space":
         """The space of the training table `X` alone, which takes less time than `fit`."""
-        return cls._fitted(X, scaling, _ONE_THREAD)[0]
+        return cls._fitted(X, scaling, metric, _ONE_THREAD)[0]
 
     @classmethod
-    def _fitted(cls, X: Table, scaling: str | None, threads: Threads) -> tuple["Space", np.ndarray]:
+    def _fitted(
+        cls, X: Table, scaling: str | None, metric: str, threads: Threads
+    ) -> tuple["Space", np.ndarray]:
         """The space, and the table's values before they are scaled."""
         refuse_oversize(X)
-        space = cls._unscaled(X, scaling == "robust", threads)
+        space = cls._unscaled(X, scaling == "robust" or metric == "cosine", threads)
         values = space._read(X, threads)
         # A column of gaps could turn out to hold anything, so it has no levels and is not read.
         unknown = np.flatnonzero(np.isnan(values[0]))

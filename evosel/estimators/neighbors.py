@@ -43,12 +43,13 @@ class CompactNeighbors:
         labels: np.ndarray,
         rows: np.ndarray,
         scaling: str | None,
+        metric: str = "euclidean",
         **rule: Any,
     ) -> "CompactNeighbors":
         """Keep those rows of `X`, scaled as all its rows say."""
         kept = take(X, rows)
-        space = Space.of(X, scaling).knowing_only(kept)
-        return cls(space, space.transform(kept), labels[rows], classes, **rule)
+        space = Space.of(X, scaling, metric).knowing_only(kept)
+        return cls(space, space.transform(kept), labels[rows], classes, metric=metric, **rule)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that each row's nearest kept rows vote for."""
