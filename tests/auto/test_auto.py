@@ -69,19 +69,20 @@ def test_the_margin_is_the_definition(metric, scipy_name, power, balanced, rare_
     X, y = overlapping(120, 5, one_in=12, apart=3)
     fitness = Margin(size_price=2, instance_price=0.3, balanced=balanced)
     strategy = AUTO.replace(fitness=fitness, metric=metric, scaling="minmax", generations=2)
-    result = evosel.select(X, y, strategy, random_state=0, min_features=3)
+    runs = []
+    result = evosel.select(X, y, strategy, random_state=0, min_features=3, callbacks=runs.append)
+    n_changed = np.sum(result.features != runs[0].scorer.plan.starts[0][0])
 
     points, rows = minmax_scale(X)[:, result.features], np.flatnonzero(result.instances)
     distances = cdist(points[rows], points, scipy_name) ** power
     distances[np.arange(len(rows)), rows] = np.inf
     same = y[rows, None] == y
     friend, enemy = (np.where(side, distances, 1e37).min(axis=0) for side in (same, ~same))
-    u = 8 * (np.minimum(enemy, 1e37) - np.minimum(friend, 1e37)) / np.minimum(enemy + friend, 1e37)
+    u = 12 * (np.minimum(enemy, 1e37) - np.minimum(friend, 1e37)) / np.minimum(enemy + friend, 1e37)
     hits = np.average(0.5 + u / (2 * np.sqrt(1 + u**2)), weights=np.where(y, rare_weight, 1))
     size = np.log10((result.features.mean() * result.instances.mean() + 0.002) / 1.002)
-    assert result.fitness == pytest.approx(
-        100 * (hits - 0.3 * len(rows) / 120) - 2 * size, abs=0.02
-    )
+    prices = 0.3 * len(rows) + 0.04 * 120**0.5 * n_changed
+    assert result.fitness == pytest.approx(100 * (hits - prices / 120) - 2 * size, abs=0.02)
     assert result.search_accuracy == pytest.approx(np.mean(friend < enemy))
 
 
@@ -125,8 +126,11 @@ def test_sentinels_do_not_cost_the_useful_column():
     assert model.support_[0] and model.score(*one_useful_column(2000, seed=1)) > 0.95
 
 
-@pytest.mark.parametrize("kind", ["yes", "one", "measurement"])
-def test_being_missing_can_be_the_only_sign_of_a_class(kind):
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [("yes", "euclidean"), ("yes", "cosine"), ("one", "manhattan"), ("measurement", "euclidean")],
+)
+def test_being_missing_can_be_the_only_sign_of_a_class(kind, metric):
     def table(seed):
         rng = np.random.default_rng(seed)
         y = rng.random(400) < 0.3
@@ -134,7 +138,7 @@ def test_being_missing_can_be_the_only_sign_of_a_class(kind):
         X = pd.DataFrame(rng.normal(size=(400, 6))).add_prefix("noise").assign(sign=cells)
         return X.assign(sign=X["sign"].mask(y)), y
 
-    assert fitted(*table(0)).score(*table(1)) > 0.97
+    assert fitted(*table(0), AUTO.replace(metric=metric)).score(*table(1)) > 0.97
 
 
 @pytest.mark.filterwarnings("ignore::evosel.LeakWarning")
@@ -144,6 +148,17 @@ def test_a_tripled_table_gives_about_the_same_classifier_and_no_row_twice():
     once, thrice = fitted(X, y), fitted(np.tile(X, (3, 1)), np.tile(y, 3))
     assert abs(thrice.score(*test) - once.score(*test)) < 0.04
     assert len(set(thrice.sample_indices_ % 200)) == len(thrice.sample_indices_) < 40
+
+
+def test_a_column_that_differs_from_the_pilots_choice_pays_a_price():
+    X, y = overlapping(100)
+    X, runs = np.column_stack((X, np.zeros(100))), []  # the last column changes no distance
+    strategy = AUTO.replace(fitness__size_price=0, generations=0)
+    evosel.select(X, y, strategy, only="columns", random_state=0, callbacks=runs.append)
+    planned = runs[0].scorer.plan.starts[0][0]
+    genomes = np.array([planned, planned ^ [False, False, True]])
+    as_planned, changed = runs[0].scorer(runs[0].problem.decode(genomes))
+    assert as_planned - changed == pytest.approx(0.04 * 100**0.5, abs=1e-3)
 
 
 def test_under_cosine_the_length_of_a_row_does_not_matter():

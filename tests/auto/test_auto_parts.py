@@ -37,7 +37,7 @@ def test_local_search_ends_where_no_single_drop_or_addition_pays(rows, price, se
     def worth(kept):
         same, to_kept = labels[kept, None] == labels, distances[kept].astype(float)
         friend, enemy = (to_kept.min(axis=0, where=side, initial=1e37) for side in (same, ~same))
-        u = 8 * (enemy - friend) / (enemy + friend + 1e-37)
+        u = 12 * (enemy - friend) / (enemy + friend + 1e-37)
         return np.sum(weights * (0.5 + u / (2 * np.sqrt(1 + u**2)))) - price * kept.sum()
 
     search = LocalSearch(distances, labels, labels, weights, most=rows)

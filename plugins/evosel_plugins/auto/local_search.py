@@ -17,7 +17,7 @@ from evosel.kernels import jit
 NO_NEIGHBOR = np.float32(1e37)  # the squared distance to a friend or enemy that does not exist
 
 _TINY, _HALF, _ONE = np.float32(1e-37), np.float32(0.5), np.float32(1)
-_SHARPNESS = np.float32(8)
+_SHARPNESS = np.float32(12)
 _ALL_HITS = 2**30  # the integer that stands for a hit on every query
 _FRIEND, _NEXT_FRIEND, _ENEMY, _NEXT_ENEMY = range(4)
 _NONE = np.int64(-1)

@@ -24,6 +24,9 @@ _MOST_QUERIES, _FEWEST_QUERIES = 8000, 1000
 _TERMS_A_SUBSET = 5 * 10**8  # terms of a distance; one core adds some 4e10 a second
 _MOST_DISTANCES = 2**24  # held at once by one local search: 64 MB
 _QUERIES_A_TRY = 30
+# Any change of columns wins or loses some hits by luck, in proportion to the root of the number of
+# queries. A column that differs from the pilot's choice must win this many hits times that root.
+_PRICE_OF_A_CHANGE = 0.04
 _FAVOR = 20  # a row that another genome keeps is this many times as likely to be tried
 _NARROWEST, _WIDEST = 1e-12, 1e17  # squared distances must stay well inside float32
 
@@ -33,7 +36,8 @@ class Margin(Fitness):
     """The percentage of soft 1-NN hits, less the prices of the rows and columns kept.
 
     A row's soft hit rises from 0 to 1 as its nearest kept row of its own class gets nearer than
-    the nearest of any other. The rows of a rare class count for more than others.
+    the nearest of any other. The rows of a rare class count for more than others. Each column
+    that differs from the pilot's choice has a small price too, so that luck does not change it.
 
     Attributes:
         size_price: The points of accuracy that a table ten times smaller is worth.
@@ -117,6 +121,8 @@ class MarginScorer(Scorer):
             price = 1 if self.plan.price is None else self.plan.price
             hits -= price * (n_instances - n_required)
             hits -= np.count_nonzero(self.plan.required) - n_required
+        n_changed = np.count_nonzero(subsets.features != self.plan.starts[0][0], axis=1)
+        hits -= _PRICE_OF_A_CHANGE * np.sqrt(len(self._truth)) * n_changed
         size = size_cost(n_features * n_instances / self._n_cells)
         return 100 * hits / len(self._truth) - self._size_price * size
 

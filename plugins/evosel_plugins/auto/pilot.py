@@ -33,7 +33,6 @@ _HIGHEST_PRICE_BESIDE_SMALL_CLASSES = 1.0
 
 _FOLDS, _FOLDS_A_ROUND, _MOST_ROUNDS = 5, 2, 5
 _ROWS_TO_HOLD_OUT = 2400
-_CAUTION = 0.5  # standard errors, since the best of many options is also the luckiest
 _HOPELESS_ERRORS = 2.0
 _FAR_BEHIND_ERRORS, _FAR_BEHIND_POINTS = 2.5, 2.0
 _MOST_LOSS = 2.0  # points, for each unit of `size_price` and at least one
@@ -194,9 +193,9 @@ class Pilot:
             weights = self._distinct.weights(held_out, shares)
             return _differences(hits, rival, weights, n_rows, doubt)
 
-        gains, errors = against(0, self._shares)
+        gains = against(0, self._shares)[0]
         cells = np.array([self._share_of_cells(option) for option in options])
-        worth = gains - _CAUTION * errors - self._size_price * size_cost(cells)
+        worth = gains - self._size_price * size_cost(cells)
 
         # Neither a smaller size nor a better score may cost much accuracy, or a rare class.
         most_loss = _MOST_LOSS * max(self._size_price, 1)

@@ -18,7 +18,7 @@ from evosel_plugins.auto.sampling import (
 
 MOST_CANDIDATES = 1200
 _MOST_QUERIES, _MOST_HELD_OUT = 4000, 2000
-_TRIES, _QUERIES_A_TRY = 300, 40
+_TRIES, _QUERIES_A_TRY = 600, 40
 
 
 @dataclass(frozen=True, eq=False)
