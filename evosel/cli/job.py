@@ -43,7 +43,7 @@ class Job:
 
     @property
     def estimator(self) -> Any:
-        return self.arguments.get("estimator")
+        return self.arguments["estimator"]
 
     def kept_rows(self, result: evosel.Result) -> pd.Index:
         """The data row numbers of the rows that a result keeps, in the file's order."""
@@ -72,17 +72,16 @@ def make_job(
     score_name = goal.get("scoring")
     task = choose_task(data.y, goal.get("task"), estimator, score_name)
     X, y, notes = data.X, task.y, data.notes + task.notes
-    arguments: dict[str, Any] = {"only": goal.get("only")}
+    arguments: dict[str, Any] = {"only": goal.get("only"), "estimator": task.estimator}
     if score_name is not None:
         arguments["scoring"], its_notes = choose_scoring(score_name, y, task.is_regression)
         notes += its_notes
-    if task.estimator is not None:
-        if "metric" in goal:
-            raise ValueError(
-                "--metric is the distance between nearest neighbours, but the model is "
-                f"{type(task.estimator).__name__}; a model's score goes in --scoring"
-            )
-        arguments["estimator"] = task.estimator
+    if task.estimator is not None and "metric" in goal:
+        raise ValueError(
+            "--metric is the distance between nearest neighbours, but the model is "
+            f"{type(task.estimator).__name__}; a model's score goes in --scoring"
+        )
+
     row_columns, cv = [], None
     if "time" in goal:
         from sklearn.model_selection import TimeSeriesSplit
@@ -109,7 +108,16 @@ def make_job(
     if prevents_leaks and (kept := _kept_identifiers(data, X)):
         arguments["fixed_features"] = sorted({*arguments.get("fixed_features", ()), *kept})
     return Job(
-        data, X, y, task.is_regression, row_columns, strategy, arguments, score_name, cv, notes
+        data=data,
+        X=X,
+        y=y,
+        is_regression=task.is_regression,
+        row_columns=row_columns,
+        strategy=strategy,
+        arguments=arguments,
+        score_name=score_name,
+        cv=cv,
+        notes=notes,
     )
 
 

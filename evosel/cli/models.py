@@ -54,10 +54,10 @@ def _build(value: Any) -> Any:
         return [_build(item) for item in value]
     if not isinstance(value, dict):
         return plain.from_plain(value)
-    name = value.get("model")
     parameters = {key: _build(item) for key, item in value.items() if key != "model"}
-    if not isinstance(name, str):
-        return {key: _build(item) for key, item in value.items()}
+    if "model" not in value:
+        return parameters
+    name = str(value["model"])
     if "." not in name:
         return _from_scikit_learn(name, parameters)
     quiet = _QUIET.get(name.partition(".")[0], {})

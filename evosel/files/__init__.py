@@ -1,6 +1,6 @@
 """Read a labelled table from a file, write a subset of it, and use a subset on a new file."""
 
-from evosel.files.formulas import escape_formula, escape_formulas
+from evosel.files.formulas import escape_formulas
 from evosel.files.options import ReadOptions
 from evosel.files.output import check_output, check_writable, write_subset
 from evosel.files.table import FileTable, read_table
@@ -11,7 +11,6 @@ __all__ = [
     "ReadOptions",
     "check_output",
     "check_writable",
-    "escape_formula",
     "escape_formulas",
     "read_table",
     "write_frames",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evosel.files.source import check_fits, is_gzipped
 
-BLOCK_BYTES = 1 << 23
+BLOCK_SIZE = 1 << 23
 
 _BROKEN_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
 _ENCODING_ADVICE = "name the encoding, such as --encoding cp1252 or --encoding utf-16"
@@ -21,7 +21,7 @@ def text_blocks(path: Path, encoding: str) -> Iterator[bytes]:
     # A byte that cannot be decoded gets through, and stops `encode`, which tells where it is.
     with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline="") as file:
         try:
-            while text := file.read(BLOCK_BYTES) + file.readline():
+            while text := file.read(BLOCK_SIZE) + file.readline():
                 yield text.encode()
                 line += text.count("\n")
         except UnicodeEncodeError as error:
@@ -45,7 +45,7 @@ def check_text_fits(path: Path) -> None:
         return
     with path.open("rb") as file:
         try:
-            sample = (gzip.GzipFile(fileobj=file) if is_gzipped(path) else file).read(BLOCK_BYTES)
+            sample = (gzip.GzipFile(fileobj=file) if is_gzipped(path) else file).read(BLOCK_SIZE)
         except _BROKEN_GZIP:
             return  # `text_blocks` says what is wrong
         scale = path.stat().st_size / max(file.tell(), 1)

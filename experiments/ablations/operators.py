@@ -1,4 +1,4 @@
-"""The project's own ablation: the two papers' operators crossed, and what each part of auto adds."""
+"""The project's ablation: the two papers' operators crossed, and what each part of auto adds."""
 
 import argparse
 from typing import Any

@@ -69,7 +69,7 @@ def test_the_saved_columns_are_found_in_any_layout(new_file, content, options):
 def test_any_format_is_cut_to_any_other_in_parts(new_file, tmp_path, monkeypatch, name, output):
     for module in arff, excel, parquet:
         monkeypatch.setattr(module, "CELLS_PER_PART", 1)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 80)
+    monkeypatch.setattr(text, "BLOCK_SIZE", 80)
     labels = [row[4] for row in ROWS]
     write_frames([X.assign(**{"class": labels})], tmp_path / name)
     assert len(parts_of(new_file(None, name=name))) > 1
@@ -82,7 +82,7 @@ def test_any_format_is_cut_to_any_other_in_parts(new_file, tmp_path, monkeypatch
 @pytest.mark.parametrize("seed", range(20))
 def test_cells_are_copied_as_written_wherever_the_blocks_end(new_file, tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(text, "BLOCK_BYTES", int(rng.integers(40, 90)))
+    monkeypatch.setattr(text, "BLOCK_SIZE", int(rng.integers(40, 90)))
     words = ["é€", "=1+1", "NA", "", *(["a,b", '5"', "two\nlines\n"] if seed % 2 else [])]
     rows = [["x", rng.choice(words), rng.choice(["007", "1.50", ""])] for _ in range(40)]
     ending = ["\n", "\r\n"][seed % 3 == 0]
@@ -96,7 +96,7 @@ def test_cells_are_copied_as_written_wherever_the_blocks_end(new_file, tmp_path,
 
 
 def test_memory_does_not_grow_with_the_file(new_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(text, "BLOCK_SIZE", 1 << 16)
     file = new_file("a,b\n" + f"1.5,{'x' * 500}\n" * 10_000, {"a": "number"})
     tracemalloc.start()
     file.write_columns(tmp_path / "out.csv")
@@ -107,7 +107,7 @@ def test_memory_does_not_grow_with_the_file(new_file, tmp_path, monkeypatch):
 
 
 def test_a_date_order_that_one_part_settles_holds_for_the_next(new_file, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 30)
+    monkeypatch.setattr(text, "BLOCK_SIZE", 30)
     content = "seen,a\n25/01/2024,1\n" + "01/02/2024,1\n" * 5
     assert values_of(new_file(content, {"seen": "date"}))["seen"].dt.month.tolist() == [1] + [2] * 5
 
@@ -210,7 +210,7 @@ def test_whole_numbers_of_a_workbook_stay_whole_in_csv(new_file, tmp_path):
 
 
 def test_totals_and_a_column_with_nothing_familiar_are_pointed_out(new_file, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 20)
+    monkeypatch.setattr(text, "BLOCK_SIZE", 20)
     file = new_file("a,b\n" + "2,X\n" * 9 + "18,\n", {"a": "number"})
     assert len(parts_of(file)) > 1
     assert file.notes == ["The last row holds the columns' totals, and was used like any other."]
