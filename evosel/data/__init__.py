@@ -6,7 +6,7 @@ from evosel.data.frames import as_given
 from evosel.data.groups import RowGroups, row_groups
 from evosel.data.identifiers import identifier_kind, is_identifier_name
 from evosel.data.labels.check import LabelCheck, check_labels
-from evosel.data.labels.points import as_points, nearest_rows
+from evosel.data.labels.points import as_points, nearest_rows, square_distances
 from evosel.data.limits import FEATURE_LIMITS, INSTANCE_LIMITS, LIMITS, Limits, fixed_columns
 from evosel.data.model_folds import search_folds
 from evosel.data.names import find_columns
@@ -32,6 +32,7 @@ from evosel.data.table import (
     take,
     take_parameters,
 )
+from evosel.data.threads import Threads
 
 __all__ = [
     "FEATURE_LIMITS",
@@ -42,6 +43,7 @@ __all__ = [
     "Limits",
     "RowGroups",
     "SearchStopped",
+    "Threads",
     "as_given",
     "as_points",
     "as_table",
@@ -69,6 +71,7 @@ __all__ = [
     "needs_two_classes",
     "row_groups",
     "search_folds",
+    "square_distances",
     "take",
     "take_parameters",
     "untested_classes",

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from evosel_plugins.models.rows import planning, trials
+from evosel_plugins.models.rows import fitness, guide, planning, trials
 from evosel_plugins.models.rows.merit import _points_of_auc
 from scipy import sparse
 from sklearn.datasets import make_blobs, make_moons
@@ -217,7 +217,7 @@ def test_an_unknown_model_is_never_fitted_on_most_of_a_tall_table(monkeypatch, j
             return super().fit(X, y)
 
     spy = Spy()
-    for module in planning, trials:
+    for module in fitness, guide, trials:
         monkeypatch.setattr(module, "TALL_ROWS", 1000)
     monkeypatch.setattr(planning, "_ROWS_TO_CHOOSE_COLUMNS", 300)
     monkeypatch.setattr(trials, "_JUDGED_ROWS", 400)

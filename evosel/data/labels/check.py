@@ -1,20 +1,21 @@
 """Checks each row's label against what the other rows predict for it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evosel.data.folds import make_folds
+from evosel.data.folds import Fold, make_folds
 from evosel.data.groups import row_groups
 from evosel.data.labels.judges import ask_judges
 from evosel.data.labels.noise import class_chances, value_chances
 from evosel.data.labels.points import as_points
 from evosel.data.table import as_column, as_table, encode_classes, take
+from evosel.data.threads import Threads
 
 _FOLDS, _FOLDS_IF_TALL, _TALL_ROWS = 5, 2, 16_000
+_MANY_SUSPECTS = 0.05
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def check_labels(
     n_classes: int | None,
     groups: np.ndarray | None = None,
     seed: int = 0,
-    check_time: Callable[[], None] = lambda: None,
+    threads: Threads | None = None,
+    looks_twice: bool = True,
 ) -> LabelCheck:
     """Do the work of `suspect_rows` on a table that is already numeric.
 
@@ -89,9 +91,10 @@ def check_labels(
         n_classes: The number of classes, or None for quantities.
         groups: A code for each row's group, or None.
         seed: The source of chance.
-        check_time: Called often. It may raise an exception to stop the work.
+        threads: The workers and the time limit.
+        looks_twice: Whether, if many labels are suspect, new judges then learn from the others.
     """
-    rng = np.random.default_rng(seed)
+    rng, threads = np.random.default_rng(seed), threads or Threads()
     # Half of a tall table is more than the judges are trained on.
     n_folds = _FOLDS_IF_TALL if len(y) > _TALL_ROWS else _FOLDS
     folds = make_folds(
@@ -102,16 +105,29 @@ def check_labels(
         seed=seed,
         train_on_every_class=True,
     )
-    if n_classes is not None:
-        targets = np.eye(n_classes, dtype=np.float32)[y]
-        opinions = ask_judges(points, targets, folds, rng, check_time)
-        probabilities, chances = class_chances(opinions.predictions, y, rng)
-        return LabelCheck(chances, probabilities, opinions.importances)
+    if n_classes is None:
+        return _check_quantities(points, y, folds, rng, threads)
 
+    targets = np.eye(n_classes, dtype=np.float32)[y]
+    predictions, importances = ask_judges(points, targets, folds, rng, threads)
+    probabilities, chances = class_chances(predictions, y, rng, threads.budget)
+    is_trusted = chances <= 0.5
+    cleaned = [Fold(train[is_trusted[train]], test) for train, test in folds]
+    has_many_suspects = np.mean(~is_trusted) >= _MANY_SUSPECTS
+    if looks_twice and has_many_suspects and all(len(fold.train) for fold in cleaned):
+        second, importances = ask_judges(points, targets, cleaned, rng, threads)
+        predictions = np.concatenate([predictions, second])
+        probabilities, chances = class_chances(predictions, y, rng, threads.budget, chances.mean())
+    return LabelCheck(chances, probabilities, importances)
+
+
+def _check_quantities(
+    points: np.ndarray, y: np.ndarray, folds: list[Fold], rng: np.random.Generator, threads: Threads
+) -> LabelCheck:
     # The inverse hyperbolic sine keeps a few wild values from ruining the judges' fits.
     middle = np.median(y)
     spread = 2 * np.percentile(np.abs(y - middle), 75) or y.std() or 1.0
     tamed = np.arcsinh((y - middle) / spread)
-    opinions = ask_judges(points, tamed.astype(np.float32)[:, None], folds, rng, check_time)
+    opinions = ask_judges(points, tamed.astype(np.float32)[:, None], folds, rng, threads)
     predicted, chances = value_chances(opinions.predictions[:, :, 0], tamed)
     return LabelCheck(chances, middle + spread * np.sinh(predicted), opinions.importances)

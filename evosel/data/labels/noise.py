@@ -7,6 +7,8 @@ merely overlap, since the rows that the judges are surest of are then all labell
 
 import numpy as np
 
+from evosel.data.budget import Budget
+
 _MOST_FITTED_ROWS = 5_000
 _LEAST_NOISE, _MOST_NOISE = 1e-3, 0.45
 _SUREST_SHARE = 0.2
@@ -18,18 +20,22 @@ _ROWS_A_SCALE = 300
 
 
 def class_chances(
-    predictions: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+    predictions: np.ndarray,
+    labels: np.ndarray,
+    rng: np.random.Generator,
+    budget: Budget,
+    noise: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's probability of each true class, and the chance that its label is wrong."""
     n_rows, n_classes = predictions.shape[1:]
     sample = rng.permutation(n_rows)[:_MOST_FITTED_ROWS]
-    known = predictions[:, sample], labels[sample]
+    known = predictions[:, sample], labels[sample], budget
     # Row c of `confusions` says which labels a mislabelled row of class c gets. At first, any.
     confusions = (1 - np.eye(n_classes)) / (n_classes - 1)
     probabilities = _blended(predictions, _fit_blend(*known, confusions, _LEAST_NOISE)[0])
 
     confusions = _confusions(probabilities, labels)
-    blend, noise = _fit_blend(*known, confusions, _least_noise(probabilities, labels))
+    blend, noise = _fit_blend(*known, confusions, max(noise, _least_noise(probabilities, labels)))
     probabilities = _blended(predictions, blend)
     if_right = (1 - noise) * probabilities[np.arange(n_rows), labels]
     if_wrong = noise * (probabilities * confusions.T[labels]).sum(axis=1)
@@ -67,7 +73,11 @@ def _blended(predictions: np.ndarray, blend: np.ndarray) -> np.ndarray:
 
 
 def _fit_blend(
-    predictions: np.ndarray, labels: np.ndarray, confusions: np.ndarray, least_noise: float
+    predictions: np.ndarray,
+    labels: np.ndarray,
+    budget: Budget,
+    confusions: np.ndarray,
+    least_noise: float,
 ) -> tuple[np.ndarray, float]:
     """The blend, and the share of wrong labels, under which the given labels are likeliest."""
     from scipy.optimize import minimize
@@ -78,6 +88,7 @@ def _fit_blend(
     penalties = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], [n_judges, n_classes])
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        budget.check_time()
         blend, noise = parameters[:-1], parameters[-1]
         probabilities = _blended(predictions, blend)
         joint = probabilities * ((1 - noise) * if_right + noise * if_wrong)
@@ -88,7 +99,9 @@ def _fit_blend(
         loss = penalties @ blend**2 - np.log(likelihoods).sum()
         return loss, np.append(by_blend + 2 * penalties * blend, by_noise)
 
-    start = np.concatenate([np.full(n_judges, 2.0), np.zeros(n_classes), [max(least_noise, 0.05)]])
+    start = np.concatenate(
+        [np.full(n_judges, 8 / n_judges), np.zeros(n_classes), [max(least_noise, 0.05)]]
+    )
     bounds = [(0, None)] * n_judges + [(None, None)] * n_classes + [(least_noise, _MOST_NOISE)]
     found = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x
     return found[:-1], float(found[-1])

@@ -5,11 +5,13 @@ from scipy import sparse
 
 from evosel.data.space import Space
 from evosel.data.table import Table
+from evosel.data.threads import Threads
 
 _MOST_LEVELS = 20
 _MOST_DENSIFIED_COLUMNS = 300
 _COMPONENTS = 100
 _MOST_DEVIATIONS = 5.0
+_ROWS_AT_ONCE = 128
 
 
 def as_points(X: Table, seed: int = 0) -> np.ndarray:
@@ -31,12 +33,30 @@ def as_points(X: Table, seed: int = 0) -> np.ndarray:
     return points.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=points)
 
 
-def nearest_rows(points: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
-    """Return the positions in `among` of each point's `count` nearest rows, the nearest first."""
-    from sklearn.neighbors import NearestNeighbors
+def square_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return the matrix of squared Euclidean distances, with a row for each of the `points`."""
+    squares = points @ (-2 * others.T)
+    squares += (others**2).sum(axis=1)
+    squares += (points**2).sum(axis=1)[:, None]
+    return squares.clip(0, out=squares)
 
-    finder = NearestNeighbors(n_neighbors=min(count, len(among)), algorithm="brute")
-    return finder.fit(among).kneighbors(points, return_distance=False)
+
+def nearest_rows(
+    points: np.ndarray, among: np.ndarray, count: int, threads: Threads | None = None
+) -> np.ndarray:
+    """Return the positions in `among` of each point's `count` nearest rows, the nearest first."""
+    # scikit-learn's search changes the process's thread limits, so threads cannot share it.
+    count = min(count, len(among))
+    factors, offsets = np.ascontiguousarray(-2 * among.T), (among**2).sum(axis=1)
+
+    def search(start: int) -> np.ndarray:
+        remoteness = points[start : start + _ROWS_AT_ONCE] @ factors
+        remoteness += offsets
+        nearest = remoteness.argpartition(count - 1, axis=1)[:, :count]
+        order = np.take_along_axis(remoteness, nearest, 1).argsort(axis=1, kind="stable")
+        return np.take_along_axis(nearest, order, 1)
+
+    return np.vstack((threads or Threads()).map(search, range(0, len(points), _ROWS_AT_ONCE)))
 
 
 def _leading_components(X: Table, seed: int) -> np.ndarray:

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from evosel import Algorithm, Population, Problem, Run, Subsets, check_weight
-from evosel_plugins.models.rows.moves import Moves, with_changes
-from evosel_plugins.models.rows.planning import Planner, guide_for
+from evosel import Algorithm, Population, Run, Subsets, check_weight
+from evosel_plugins.models.rows.moves import Way, moves_for, toggled
+from evosel_plugins.models.rows.planning import Planner
 from evosel_plugins.models.rows.scorer import RowsScorer
-from evosel_plugins.models.rows.trials import SMALL_SHARE, Trials
+from evosel_plugins.models.rows.trials import SMALL_SHARE
 
 
 @dataclass
@@ -37,7 +37,7 @@ class RowExchange(Algorithm):
         scorer, problem = _scorer(run), run.problem
         planner = Planner(scorer.trials, scorer.size_price, rng)
         planner.plan()
-        population = run.evaluate(_genomes(problem, planner.features, planner.starts))
+        population = _evaluate(run, planner.features, planner.starts)
         has_cap = problem.limits.max_instances < problem.n_instances
         if not has_cap and planner.starts[0].mean() > SMALL_SHARE / 2:
             run.finish()  # a few exchanges make no difference to so many rows
@@ -52,28 +52,28 @@ class RowExchange(Algorithm):
         if current is None:
             run.finish()
             return parent
+        if not run.spend(2):
+            return parent
 
-        moves = problem.remember(_moves_for, trials, features.tobytes())
+        moves = problem.remember(moves_for, trials, features.tobytes())
         count = max(round(self.share * kept.sum()), 1)
-        added = moves.helpful(kept, current.outcome, count, rng)
-        dropped = moves.dispensable(kept, current.outcome, count, rng)
+
+        def probe(task: tuple[Way, int]) -> tuple[np.ndarray, np.ndarray]:
+            """The rows that this way picks, and what adding or dropping each one gains."""
+            way, seed = task
+            rows = way(kept, current.outcome, count, np.random.default_rng(seed))
+            trial = trials.on_rows(features, toggled(kept, rows), trials.pool)
+            if trial is None or not len(rows):
+                return rows, np.zeros(len(rows))
+            return rows, moves.credits(rows, current.outcome, trial.outcome)
+
+        tasks = [(way, int(rng.integers(2**32))) for way in (moves.helpful, moves.dispensable)]
+        (added, gains), (dropped, savings) = trials.threads.map(probe, tasks)
         if not (len(added) and len(dropped)):
             run.finish()
             return parent
-        if not run.spend(2):
-            return parent
-        probes = with_changes(kept, added=added), with_changes(kept, dropped=dropped)
-        tasks = [(features, probe, trials.pool) for probe in probes]
-        larger, smaller = trials.side_by_side(trials.on_rows, tasks)
-
-        gains = np.zeros(len(added))
-        if larger is not None:
-            gains = moves.credits(added, current.outcome, larger.outcome)
-        losses = np.zeros(len(dropped))
-        if smaller is not None:
-            losses = -moves.credits(dropped, current.outcome, smaller.outcome)
-        children = _children(kept, added, gains, dropped, losses)
-        family = parent.join(run.evaluate(_genomes(problem, features, children)))
+        children = _children(kept, added, gains, dropped, -savings)
+        family = parent.join(_evaluate(run, features, children))
         return family[[family.fitness.argmax()]]
 
 
@@ -86,7 +86,7 @@ def _children(
     leaving = np.argsort(losses, kind="stable")[:pairs]
     bold = max(min((gains[entering] > losses[leaving]).sum(), pairs // 2), 1)
     return [
-        with_changes(kept, added[entering[:count]], dropped[leaving[:count]])
+        toggled(kept, np.append(added[entering[:count]], dropped[leaving[:count]]))
         for count in (bold, max(bold // 3, 1))
     ]
 
@@ -97,12 +97,14 @@ def _scorer(run: Run) -> RowsScorer:
     return run.scorer
 
 
-def _moves_for(problem: Problem, trials: Trials, features: bytes) -> Moves:
-    return Moves(problem.remember(guide_for, trials, features), trials.pool)
-
-
-def _genomes(problem: Problem, features: np.ndarray, instances: list[np.ndarray]) -> np.ndarray:
+def _evaluate(run: Run, features: np.ndarray, instances: list[np.ndarray]) -> Population:
+    """Score these masks of rows, except those that the model fails on while another works."""
+    problem = run.problem
     blank = np.zeros((len(instances), problem.layout.length), bool)
-    return problem.layout.encode(
+    genomes = problem.layout.encode(
         Subsets(blank, np.tile(features, (len(instances), 1)), np.array(instances))
     )
+    # The fits run side by side here, and `run.evaluate` then finds them remembered.
+    subsets = problem.decode(genomes)
+    works = np.isfinite(_scorer(run).trials.scores(subsets.features, subsets.instances))
+    return run.evaluate(genomes[works] if works.any() else genomes)

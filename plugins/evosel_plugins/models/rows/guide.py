@@ -9,6 +9,7 @@ from scipy.special import expit
 from evosel import Problem
 from evosel.data import LabelCheck, as_points, check_labels, hit_weights, take
 from evosel_plugins.models.rows.merit import margins_and_rivals
+from evosel_plugins.models.rows.trials import TALL_ROWS, Trials
 
 _MOST_COORDINATES = 300
 _SHARE_OF_IMPORTANCE = 0.75
@@ -30,6 +31,7 @@ class Guide:
         points: The rows, in a space where the coordinates that predict the target count most.
         suspects: A mask of the rows whose labels are probably wrong.
         trust: For each row, from 0 to 1, how well the other rows support its label.
+        misjudged_share: The share of the rows that the judges got wrong, or 1 without classes.
     """
 
     def __init__(
@@ -43,14 +45,15 @@ class Guide:
         self._plain_points = as_points(take(problem.X, columns=columns), problem.seed)
 
         rows = np.flatnonzero(self._has_weight)
-        check = self._check(rows)
+        check = self._check(rows, looks_twice=n_rows <= TALL_ROWS)
         self.points = _stretched(self._plain_points, check.importances)
         self.suspects = self._suspects(check, rows)
-        self._margins = np.zeros(n_rows)
+        self._margins, self.misjudged_share = np.zeros(n_rows), 1.0
         if problem.labels is None:
             self.trust = (self._has_weight & ~self.suspects).astype(float)
             return
         is_own = problem.labels[:, None] == np.arange(len(problem.classes))
+        self.misjudged_share = np.mean(check.predicted.argmax(axis=1) != problem.labels[rows])
         # Without this favour, the rows of a rare class that overlaps would all be disputed.
         favours = -max(balance, 0.5) * np.log(is_own.sum(axis=0))
         outputs = np.log(check.predicted + 1e-9) + favours
@@ -60,7 +63,7 @@ class Guide:
     def suspects_among(self, rows: np.ndarray) -> np.ndarray:
         """The mask of the suspects that these rows alone would give."""
         rows = rows[self._has_weight[rows]]
-        return self._suspects(self._check(rows), rows)
+        return self._suspects(self._check(rows, looks_twice=False), rows)
 
     def best(self, priorities: np.ndarray, size: int) -> np.ndarray:
         """The mask of the `size` rows of highest priority, with a few of each class among them."""
@@ -96,11 +99,13 @@ class Guide:
         priorities = self._random_priorities + is_trusted
         if size <= _MOST_MEDOIDS:
             shares = np.bincount(self._classes) ** min(1 - self._balance, 0.5)
-            for code, share in enumerate(shares / shares.sum()):
-                self._problem.budget.check_time()
+
+            def medoids_of(code: int) -> np.ndarray:
                 rows = self._rng().permutation(np.flatnonzero(is_trusted & (self._classes == code)))
-                rows = rows[:_MOST_CLUSTERED_ROWS]
-                priorities[rows[_medoids(self.points[rows], round(share * size))]] += 1
+                rows, count = rows[:_MOST_CLUSTERED_ROWS], round(size * shares[code] / shares.sum())
+                return rows[_medoids(self.points[rows], count)]
+
+            priorities[np.hstack(self._problem.threads.map(medoids_of, range(len(shares))))] += 1
         return self.best(priorities, size)
 
     @cached_property
@@ -112,7 +117,7 @@ class Guide:
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self._problem.seed, len(self._classes)])
 
-    def _check(self, rows: np.ndarray) -> LabelCheck:
+    def _check(self, rows: np.ndarray, looks_twice: bool) -> LabelCheck:
         problem = self._problem
         first_target = problem.y.reshape(problem.n_instances, -1)[:, 0]
         if problem.regression:
@@ -121,8 +126,8 @@ class Guide:
             y, classes = pd.factorize(first_target, sort=True)
             n_classes = max(len(classes), 2)
         groups = None if problem.groups is None else problem.groups[rows]
-        points, check_time = self._plain_points[rows], problem.budget.check_time
-        return check_labels(points, y[rows], n_classes, groups, problem.seed, check_time)
+        points, threads = self._plain_points[rows], problem.threads
+        return check_labels(points, y[rows], n_classes, groups, problem.seed, threads, looks_twice)
 
     def _suspects(self, check: LabelCheck, rows: np.ndarray) -> np.ndarray:
         """No class loses more rows than it is expected to have wrong, nor its last few."""
@@ -137,6 +142,12 @@ class Guide:
         return suspects
 
 
+def guide_for(problem: Problem, trials: Trials, features: bytes) -> Guide:
+    """The guide for a mask of columns, in the form that `Problem.remember` takes."""
+    mask = np.frombuffer(features, bool)
+    return Guide(problem, mask, trials.models.weights, trials.merit.balance)
+
+
 def _stretched(points: np.ndarray, importances: np.ndarray) -> np.ndarray:
     leading = np.argsort(-importances, kind="stable")[:_MOST_COORDINATES]
     weights = _SHARE_OF_IMPORTANCE * importances + (1 - _SHARE_OF_IMPORTANCE) / len(importances)
@@ -145,10 +156,12 @@ def _stretched(points: np.ndarray, importances: np.ndarray) -> np.ndarray:
 
 def _medoids(points: np.ndarray, count: int) -> np.ndarray:
     """The positions of the points that are nearest the centres of `count` clusters."""
-    from sklearn.cluster import KMeans
+    # scikit-learn's KMeans rounds differently from run to run when it has several threads.
+    from scipy.cluster.vq import kmeans, vq
+    from sklearn.cluster import kmeans_plusplus
 
     distinct = np.unique(points.round(3), axis=0, return_index=True)[1]
     if count == 0 or len(distinct) <= count:
         return distinct[:count]
-    clusters = KMeans(count, n_init=1, max_iter=10, random_state=0)
-    return clusters.fit_transform(points).argmin(axis=0)
+    centres = kmeans(points, kmeans_plusplus(points, count, random_state=0)[0], thresh=1e-3)[0]
+    return vq(centres, points)[0]

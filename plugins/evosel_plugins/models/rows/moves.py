@@ -1,18 +1,21 @@
 """Ways to change a subset of the rows, guided by how its model did on a pool of rows."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from evosel.data import nearest_rows
-from evosel_plugins.models.rows.guide import Guide
+from evosel import Problem
+from evosel.data import Threads, nearest_rows, square_distances
+from evosel_plugins.models.rows.guide import Guide, guide_for
 from evosel_plugins.models.rows.merit import Outcome
+from evosel_plugins.models.rows.trials import Trials
 
 _NEIGHBOURS = 20
 _CHANCE = 0.6  # the standard deviation of the noise in a row's log-promise
 _DISCOUNT_NEAR_ADDED = 0.3
+
+Way = Callable[[np.ndarray, Outcome, int, np.random.Generator], np.ndarray]
+"""Picks so many rows to add to a subset or to drop from it."""
 
 
 class Moves:
@@ -24,6 +27,12 @@ class Moves:
     def __init__(self, guide: Guide, rows: np.ndarray) -> None:
         self.rows, self._guide = rows, guide
         self._points, self._trust = guide.points[rows], guide.trust[rows]
+        self._neighbours = np.empty((len(rows), 0), int)
+
+    def find_neighbours(self, threads: Threads) -> "Moves":
+        """Find each row's nearest rows, itself among them. Only `helpful` needs them."""
+        self._neighbours = nearest_rows(self._points, self._points, _NEIGHBOURS + 1, threads)
+        return self
 
     def helpful(
         self, kept: np.ndarray, outcome: Outcome, count: int, rng: np.random.Generator
@@ -44,7 +53,7 @@ class Moves:
             alike = (outcome.directions[near] * outcome.directions[best]).sum(axis=1) > 0
             promise[near[alike]] += np.log(_DISCOUNT_NEAR_ADDED)
             promise[best] = -np.inf
-        return self.rows[chosen]
+        return self.rows[np.array(chosen, int)]
 
     def borderline(
         self, kept: np.ndarray, outcome: Outcome, count: int, rng: np.random.Generator
@@ -71,27 +80,26 @@ class Moves:
         A row mostly affects its surroundings. So each pool row's gain goes to the nearest changed
         row that could have caused it: one of its own class, or of the class it is mistaken for.
         """
-        distances = cdist(self._points, self._guide.points[changed], "sqeuclidean")
+        distances = square_distances(self._points, self._guide.points[changed])
         if (classes := self._guide.labels) is not None:
             is_involved = (before.pulls != 0) | (after.pulls != 0)
             distances[~is_involved[:, classes[changed]]] = np.inf
         gains = (after.points - before.points) * np.isfinite(distances).any(axis=1)
         return np.bincount(distances.argmin(axis=1), gains, len(changed))
 
-    @cached_property
-    def _neighbours(self) -> np.ndarray:
-        """Each row's nearest rows, itself among them."""
-        return nearest_rows(self._points, self._points, _NEIGHBOURS + 1)
-
     def _handicaps(self, kept: np.ndarray) -> np.ndarray:
         """Rows that are kept cannot be added, and distrusted ones come last."""
         return np.where(kept[self.rows], np.inf, np.where(self._trust > 0.5, 0.0, 50.0))
 
 
-def with_changes(
-    kept: np.ndarray, added: Iterable[int] = (), dropped: Iterable[int] = ()
-) -> np.ndarray:
-    """A copy of the mask, with the rows at these positions added and dropped."""
+def moves_for(problem: Problem, trials: Trials, features: bytes) -> Moves:
+    """The moves on the pool of `trials`, in the form that `Problem.remember` takes."""
+    guide = problem.remember(guide_for, trials, features)
+    return Moves(guide, trials.pool).find_neighbours(problem.threads)
+
+
+def toggled(kept: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A copy of the mask, in which each of these rows is added, or dropped if it was kept."""
     kept = kept.copy()
-    kept[list(added)], kept[list(dropped)] = True, False
+    kept[rows] = ~kept[rows]
     return kept

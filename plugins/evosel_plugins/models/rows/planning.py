@@ -1,37 +1,39 @@
 """Finds the subsets that the search starts from: their columns, their size, and their rows."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from evosel import Problem
 from evosel.data import Fold
-from evosel_plugins.models.columns.family import Family
 from evosel_plugins.models.columns.pilot import plan_columns
 from evosel_plugins.models.columns.sizes import size_costs
 from evosel_plugins.models.rows.growth import Growth
-from evosel_plugins.models.rows.guide import Guide
-from evosel_plugins.models.rows.trials import SMALL_SHARE, TALL_ROWS, Trial, Trials, folds_of
+from evosel_plugins.models.rows.guide import Guide, guide_for
+from evosel_plugins.models.rows.trials import (
+    SMALL_SHARE,
+    Trial,
+    Trials,
+    folds_of,
+    stratified_sample,
+)
 from evosel_plugins.models.wrapper import fold_scores
 
 _ROWS_TO_CHOOSE_COLUMNS = 3_000
 _MOST_FOLDS = 5
 _FEWEST_ROWS_A_CLASS, _FEWEST_ROWS = 15, 50  # the first is an average
 _STANDARD_ERRORS = 2.0
-# For a slow model on a tall table: the shares of the rows to try, and the gain that justifies more.
-_TALL_SHARES, _WORTHWHILE_POINTS = (0.05, 0.13, 1 / 3), 0.5
+_FEW_SUSPECTS, _MANY_SUSPECTS = 0.005, 0.05  # shares of the rows
+# A slow model gets about as many rows as lie near a boundary, which is some multiple of the rows
+# that are misjudged. It gets a fraction of that if the rest gain less than these points.
+_BORDERLINE_ROWS_AN_ERROR, _SHARES_IF_SLOW = 2.7, (0.25, 0.5)
+_SMALLER_FRACTION, _WORTHWHILE_POINTS = 0.4, 1.0
 _MOST_GROWN_ROWS = 3_000
 
 
 class _OutOfEvaluations(Exception):
     """`max_evaluations` has no room for the next step of the plan."""
-
-
-def guide_for(problem: Problem, trials: Trials, features: bytes) -> Guide:
-    """The guide for a mask of columns, in the form that `Problem.remember` takes."""
-    mask = np.frombuffer(features, bool)
-    return Guide(problem, mask, trials.models.weights, trials.merit.balance)
 
 
 class Planner:
@@ -47,10 +49,6 @@ class Planner:
         self._problem = problem = trials.problem
         self._folds = range(min(len(trials.models.folds), _MOST_FOLDS))
         self._all_rows = np.ones(problem.n_instances, bool)
-        # A kernel machine takes minutes on a tall table, and an unknown model may.
-        self._avoids_whole_table = (
-            problem.n_instances > TALL_ROWS and Family.of(trials.models.steps) is Family.OTHER
-        )
         self.features = np.ones(problem.n_features, bool)
         self._propose(rng.permutation(problem.n_instances) < problem.limits.max_instances)
 
@@ -65,10 +63,12 @@ class Planner:
     def _choose_columns(self) -> None:
         """Use the pilot of the search for columns, on a sample of the rows."""
         problem, models = self._problem, self._trials.models
-        sample = self._rng.permutation(problem.n_instances) < _ROWS_TO_CHOOSE_COLUMNS
+        n_trained = len(models.folds[0].train) if self._trials.is_slow else problem.n_instances
+        sample = self._rng.random(problem.n_instances) < _ROWS_TO_CHOOSE_COLUMNS / n_trained
         cv: Any = problem.cv
         if problem.validation is None and not sample.all():
-            folds = models.folds if cv is not None else folds_of(_MOST_FOLDS, problem)
+            has_own_folds = cv is not None or self._trials.is_slow
+            folds = models.folds if has_own_folds else folds_of(_MOST_FOLDS, problem)
             cv = [Fold(self._thinned(train), self._thinned(test)) for train, test in folds]
         scores = fold_scores(models.model, self._trials.scoring, cv, problem)
         everything = ~problem.limits.excluded_features
@@ -77,7 +77,7 @@ class Planner:
         limits = problem.limits
         allows_all = limits.max_features >= everything.sum() and limits.can_afford(everything[None])
         if allows_all and self.features.sum() < everything.sum():
-            chosen, whole = self._held_out(sample), self._held_out(sample, everything)
+            whole, chosen = self._held_out(sample, sample, features=[everything, self.features])
             saving = self._saving(self.features.sum(), everything.sum(), whole)
             if whole and (not chosen or _mean_score(chosen) + saving < _mean_score(whole)):
                 self.features = everything
@@ -87,30 +87,31 @@ class Planner:
         problem = self._problem
         guide = problem.remember(guide_for, self._trials, self.features.tobytes())
         size, n_rows = problem.limits.max_instances, problem.n_instances
-        if self._avoids_whole_table and size >= _TALL_SHARES[-1] * n_rows:
-            self._grow_while_it_pays(guide)
+        if self._trials.is_slow and size > SMALL_SHARE * n_rows:
+            self._sample_for_slow_model(guide)
         elif size == n_rows:
             self._propose(self._all_rows)
             self._drop_wrong_labels(guide)
-            self._shrink_while_it_pays(guide)
+            # Wrong labels in the held-out rows would hide much of what a smaller subset loses.
+            if guide.suspects.mean() < _MANY_SUSPECTS:
+                self._shrink_while_it_pays(guide)
         else:
             self._propose(guide.random_sample(size), guide.borderline_sample(size))
             if size <= min(SMALL_SHARE * n_rows, _MOST_GROWN_ROWS):
-                self._grow(guide, size)
+                self._grow(size)
 
     def _drop_wrong_labels(self, guide: Guide) -> None:
         """Drop the suspects if held-out rows agree. Each fold finds its suspects without them."""
-        if not guide.suspects.any():
+        problem, folds = self._problem, self._trials.models.folds
+        # A few wrong classes hardly move a model, but one wild quantity can.
+        if guide.suspects.mean() <= (0 if problem.regression else _FEW_SUSPECTS):
             return
-        self._spend(1)
-
-        def cleaned(fold: int) -> Trial | None:
-            suspects = guide.suspects_among(self._trials.models.folds[fold].train)
-            return self._trials.on_fold(self.features, ~suspects, fold)
-
-        whole = self._held_out(self._all_rows)
-        trials = self._trials.side_by_side(cleaned, [(fold,) for fold in self._folds])
-        if whole and all(trials):
+        self._spend(2)
+        tasks = [(self.features, self._all_rows, fold) for fold in self._folds]
+        for fold in self._folds:
+            tasks.append((self.features, ~guide.suspects_among(folds[fold].train), fold))
+        whole, trials = self._by_subset(self._trials.on_folds(tasks))
+        if whole and trials:
             gain, error = _difference(trials, whole)
             # The suspects are evidence too, so a loss that may be chance does not save them.
             if gain > -error / 2:
@@ -118,53 +119,68 @@ class Planner:
 
     def _shrink_while_it_pays(self, guide: Guide) -> None:
         """Halve the rows for as long as held-out rows leave hope that it is worth the price."""
-        n_rows = size = int(self.starts[0].sum())
+        n_rows = int(self.starts[0].sum())
         fewest = max(_FEWEST_ROWS_A_CLASS, self._problem.limits.min_per_class)
         fewest = max(fewest * len(self._problem.classes), _FEWEST_ROWS)
-        if n_rows // 2 < fewest or not (whole := self._held_out(self.starts[0])):
+        sizes = [size for k in range(1, n_rows.bit_length()) if (size := n_rows // 2**k) >= fewest]
+        if not sizes:
             return
-        best = 0.0
-        while (size := size // 2) >= fewest:
-            sample = guide.borderline_sample(size)
-            if not (trials := self._held_out(sample)):
+        tried = self._in_pairs([self.starts[0], *map(guide.borderline_sample, sizes)])
+        whole, best = next(tried)[1], 0.0
+        for sample, trials in tried:
+            if not (whole and trials):
                 return
             gain, error = _difference(trials, whole)
-            gain += self._saving(size, n_rows, whole)
+            gain += self._saving(sample.sum(), n_rows, whole)
             if gain - _STANDARD_ERRORS * error > best:
                 best = gain - _STANDARD_ERRORS * error
                 self._propose(sample)
             elif gain < best:
                 return
 
-    def _grow_while_it_pays(self, guide: Guide) -> None:
-        """Try ever larger samples until they stop helping, without ever fitting on all rows."""
-        fewest = self._problem.limits.min_per_class * len(self._problem.classes)
-        sizes = [max(int(share * self._problem.n_instances), fewest) for share in _TALL_SHARES]
+    def _in_pairs(self, samples: list[np.ndarray]) -> Iterator[tuple[np.ndarray, list[Trial]]]:
+        """Each sample with its held-out trials. Two at a time give the workers enough to share."""
+        for first in range(0, len(samples), 2):
+            pair = samples[first : first + 2]
+            yield from zip(pair, self._held_out(*pair), strict=True)
+
+    def _sample_for_slow_model(self, guide: Guide) -> None:
+        """Keep the rows near the boundaries, or only some of them if the rest add little."""
+        problem, limits = self._problem, self._problem.limits
+        share = np.clip(_BORDERLINE_ROWS_AN_ERROR * guide.misjudged_share, *_SHARES_IF_SLOW)
+        most = min(share * problem.n_instances, limits.max_instances)
+        fewest = limits.min_per_class * len(problem.classes)
+        sizes = [max(int(size), fewest) for size in (most, _SMALLER_FRACTION * most)]
         samples = [guide.borderline_sample(size) for size in sizes]
-        self._propose(samples[-1])
-        smaller, larger = self._held_out(samples[0]), self._held_out(samples[1])
+        self._propose(samples[0])
+        larger, smaller = self._held_out(*samples)
         if smaller and larger:
             gain, error = _difference(larger, smaller)
             if gain + error < _WORTHWHILE_POINTS * self._size_price:
-                self._propose(*samples[:2])
+                self._propose(samples[1])
 
-    def _grow(self, guide: Guide, size: int) -> None:
+    def _grow(self, size: int) -> None:
         """Grow subsets of that size, and put them before the starts that there are."""
-        growth = Growth(self._trials, guide, self.features, size)
-        for seed in growth.seeds():
-            earlier = self.starts
-            for candidates in growth.rounds(seed, self._rng):
-                self._propose(*(growth.filled(kept, size) for kept in candidates), *earlier)
-                if candidates[0].sum() < size:
-                    self._spend(len(candidates))
+        growth, earlier = Growth(self._trials, self.features, size), self.starts
+        for candidates in growth.rounds(self._rng):
+            self._propose(*(growth.filled(kept, size) for kept in candidates), *earlier)
+            if candidates[0].sum() < size:
+                self._spend(len(candidates))
 
-    def _held_out(self, instances: np.ndarray, features: np.ndarray | None = None) -> list[Any]:
-        """The subset's trial on each fold, or an empty list if the model failed on one."""
-        self._spend(1)
-        features = self.features if features is None else features
-        tasks = [(features, instances, fold) for fold in self._folds]
-        trials = self._trials.side_by_side(self._trials.on_fold, tasks)
-        return trials if all(trials) else []
+    def _held_out(
+        self, *samples: np.ndarray, features: list[np.ndarray] | None = None
+    ) -> list[list[Trial]]:
+        """Try each mask of rows on the folds, with its own `features` or else the chosen ones."""
+        self._spend(len(samples))
+        subsets = zip(features or [self.features] * len(samples), samples, strict=True)
+        tasks = [(*subset, fold) for subset in subsets for fold in self._folds]
+        return self._by_subset(self._trials.on_folds(tasks))
+
+    def _by_subset(self, trials: list[Any]) -> list[list[Trial]]:
+        """Each subset's trial on each fold, or an empty list if the model failed on one."""
+        n_folds = len(self._folds)
+        groups = [trials[first : first + n_folds] for first in range(0, len(trials), n_folds)]
+        return [group if all(group) else [] for group in groups]
 
     def _saving(self, size: int, whole_size: int, whole: list[Trial]) -> float:
         """The points that the smaller size is worth. Near a perfect score, that is less."""
@@ -174,13 +190,7 @@ class Planner:
         return 100 * float(costs[1] - costs[0])
 
     def _thinned(self, rows: np.ndarray) -> np.ndarray:
-        """A sample of these rows in which rare classes keep a larger share."""
-        labels = self._problem.labels
-        classes = np.zeros(len(rows), int) if labels is None else labels[rows]
-        sizes = np.bincount(classes)
-        quotas = np.maximum(sizes * _ROWS_TO_CHOOSE_COLUMNS // len(rows), _FEWEST_ROWS)
-        samples = [self._rng.permutation(rows[classes == c])[:n] for c, n in enumerate(quotas)]
-        return np.sort(np.concatenate(samples))
+        return stratified_sample(rows, _ROWS_TO_CHOOSE_COLUMNS, self._problem, self._rng)
 
     def _propose(self, *starts: np.ndarray) -> None:
         self.starts = list(starts)

@@ -16,7 +16,7 @@ class RowsScorer(Scorer):
         self.releases_gil = trials.is_thread_safe
 
     def __call__(self, subsets: Subsets, floor: float | None = None) -> np.ndarray:
-        scores = list(map(self.trials.score, subsets.features, subsets.instances))
+        scores = self.trials.scores(subsets.features, subsets.instances)
         share_of_cells = subsets.features.mean(axis=1) * subsets.instances.mean(axis=1)
         return scores - self.size_price * np.log10(share_of_cells)
 

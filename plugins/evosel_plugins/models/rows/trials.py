@@ -1,18 +1,18 @@
 """Fits the user's model on subsets of the rows, and judges it on other rows."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from evosel import Problem
-from evosel.data import Fold, get_scorer, make_folds
+from evosel.data import Fold, Threads, get_scorer, make_folds
+from evosel_plugins.models.columns.family import Family
 from evosel_plugins.models.rows.merit import Merit, Outcome
-from evosel_plugins.models.scores import side_by_side
 
 if TYPE_CHECKING:
     from evosel_plugins.models.fitted import FittedModel
@@ -23,10 +23,10 @@ TALL_ROWS = 10_000
 SMALL_SHARE = 0.25
 """A subset with at most this share of the rows leaves enough others to be judged by."""
 
-_Answer = TypeVar("_Answer")
 _FOLDS, _JUDGED_ROWS = 3, 5_000
+_TRAINED_SHARE_IF_SLOW, _FEWEST_SAMPLED_A_CLASS = 0.3, 50
 _FEW_GROUPED_SHARE = 0.2
-_REMEMBERED_TRIALS = 24
+_REMEMBERED_SUBSETS = 8
 _THREAD_SAFE_PACKAGES = ("sklearn", "lightgbm", "xgboost")
 
 
@@ -36,6 +36,7 @@ class Trial:
 
     score: float
     outcome: Outcome
+    fitted: "FittedModel"
 
 
 class Trials:
@@ -49,14 +50,21 @@ class Trials:
         pool: The positions of the rows that judge a small subset: all of them, or a sample.
         uses_folds: Whether a subset's fitness comes from the folds. If not, the model is fitted
             once, on the whole subset, and judged on the `pool`.
+        is_slow: Whether the model must never be fitted on the whole table.
         is_thread_safe: Whether fits can run side by side and give the same answers.
+        threads: The search's workers if they can, and otherwise one.
     """
 
     def __init__(self, estimator: Any, scoring: Any, problem: Problem) -> None:
-        from evosel_plugins.models.fitting import FoldModels  # imports much of scikit-learn
+        # These import much of scikit-learn.
+        from evosel.estimators import steps_of
+        from evosel_plugins.models.fitting import FoldModels
 
         self.problem, self.scoring = problem, scoring
-        cv = _default_folds(problem) if problem.cv is None else problem.cv
+        steps = steps_of(problem.estimator if estimator is None else estimator)
+        # A kernel machine takes minutes on a tall table, and an unknown model may.
+        self.is_slow = problem.n_instances > TALL_ROWS and Family.of(steps) is Family.OTHER
+        cv = _default_folds(problem, self.is_slow) if problem.cv is None else problem.cv
         self.models = FoldModels(estimator, scoring, cv, problem)
         self.merit = Merit(self.models, problem, scoring)
         self.pool = np.arange(problem.n_instances)
@@ -64,34 +72,41 @@ class Trials:
             self.pool = _sample(problem)
         self.uses_folds = needs_folds(problem)
         self.is_thread_safe = _is_thread_safe(self.models.model)
+        self.threads = Threads(problem.n_jobs if self.is_thread_safe else 1, problem.budget)
         self._has_scored = False
-        self._recent = _Recent()
+        self._recent = _Recent(_REMEMBERED_SUBSETS * max(len(self._tests), 2))
 
     def on_rows(
         self, features: np.ndarray, instances: np.ndarray, rows: np.ndarray
     ) -> Trial | None:
         """Fit on the whole subset and judge on these rows. None means that the model failed."""
-        return self._remembered(None, features, instances, rows)
+        return self._remembered(features, instances, None, rows)
 
-    def on_fold(self, features: np.ndarray, instances: np.ndarray, fold: int) -> Trial | None:
-        """Fit on the subset's share of the fold's training rows, and judge on its test rows."""
-        return self._remembered(fold, features, instances, None)
+    def on_folds(self, subsets: Sequence[tuple[np.ndarray, np.ndarray, int]]) -> list[Trial | None]:
+        """Fit each pair of masks on a fold's training rows, and judge on its test rows."""
+        return self.threads.map(lambda task: self._remembered(*task, None), subsets)
 
-    def score(self, features: np.ndarray, instances: np.ndarray) -> float:
-        """The subset's score in points, or NaN if the model fails."""
-        trials = [self._remembered(fold, features, instances, rows) for fold, rows in self._tests]
-        return float(np.mean([np.nan if trial is None else trial.score for trial in trials]))
+    def scores(self, features: np.ndarray, instances: np.ndarray) -> np.ndarray:
+        """The score in points of each pair of masks, or NaN where the model fails."""
+        subsets = zip(features, instances, strict=True)
+        tasks = [(*subset, *test) for subset in subsets for test in self._tests]
+        trials = self.threads.map(lambda task: self._remembered(*task), tasks)
+        scores = [np.nan if trial is None else trial.score for trial in trials]
+        return np.reshape(scores, (len(features), -1)).mean(axis=1)
 
     def accuracy(self, features: np.ndarray, instances: np.ndarray) -> float:
-        """The share of correct predictions on the rows that `score` uses."""
-        hits = [
-            self.models.fit(fold, features, instances).predict(rows) == self._truth(fold, rows)[0]
-            for fold, rows in self._tests
-        ]
-        return float(np.concatenate(hits).mean())
+        """The share of correct predictions on the rows that `scores` uses."""
+
+        def hits(test: tuple[int | None, np.ndarray | None]) -> np.ndarray:
+            fold, rows = test
+            trial = self._remembered(features, instances, fold, rows)
+            fitted = trial.fitted if trial else self.models.fit(fold, features, instances)
+            return fitted.predict(rows) == self._truth(fold, rows)[0]
+
+        return float(np.concatenate(self.threads.map(hits, self._tests)).mean())
 
     def failure(self, features: np.ndarray, instances: np.ndarray) -> Exception:
-        """The exception behind a `score` of NaN."""
+        """The exception behind a score of NaN."""
         try:
             for fold, rows in self._tests:
                 fitted = self.models.fit(fold, features, instances)
@@ -101,10 +116,6 @@ class Trials:
             return error
         return ValueError("the model failed once, and not when tried again")
 
-    def side_by_side(self, function: Callable[..., _Answer], tasks: Iterable[Any]) -> list[_Answer]:
-        """Call the function with each tuple of arguments, in threads if the model allows."""
-        return side_by_side(function, tasks, self.problem.n_jobs if self.is_thread_safe else 1)
-
     @property
     def _tests(self) -> list[tuple[int | None, np.ndarray | None]]:
         if self.uses_folds:
@@ -112,7 +123,7 @@ class Trials:
         return [(None, self.pool)]
 
     def _remembered(
-        self, fold: int | None, features: np.ndarray, instances: np.ndarray, rows: np.ndarray | None
+        self, features: np.ndarray, instances: np.ndarray, fold: int | None, rows: np.ndarray | None
     ) -> Trial | None:
         key = (
             fold,
@@ -132,7 +143,7 @@ class Trials:
         except Exception:  # such as too few rows for the model; `failure` finds the cause again
             return None
         score = outcome.points.mean() if self.scoring is None else self._users_score(fitted, rows)
-        return Trial(float(score), outcome) if np.isfinite(score) else None
+        return Trial(float(score), outcome, fitted) if np.isfinite(score) else None
 
     def _users_score(self, fitted: "FittedModel", rows: np.ndarray | None) -> float:
         try:
@@ -171,12 +182,13 @@ class Trials:
 class _Recent:
     """The latest trials. An algorithm looks up those of the subsets that it has just scored."""
 
-    def __init__(self) -> None:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
         self._trials: dict[Any, Trial | None] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Recent, ()
+        return _Recent, (self._capacity,)
 
     def get(self, key: Any, make: Callable[[], Trial | None]) -> Trial | None:
         with self._lock:
@@ -185,7 +197,7 @@ class _Recent:
             trial = make()
         with self._lock:
             self._trials[key] = trial
-            if len(self._trials) > _REMEMBERED_TRIALS:
+            if len(self._trials) > self._capacity:
                 del self._trials[next(iter(self._trials))]
         return trial
 
@@ -213,10 +225,26 @@ def folds_of(cv: float, problem: Problem) -> list[Fold]:
     )
 
 
-def _default_folds(problem: Problem) -> list[Fold] | None:
-    if problem.n_instances > TALL_ROWS:
-        return folds_of(min(_JUDGED_ROWS / problem.n_instances, 1 / _FOLDS), problem) or None
-    return folds_of(_FOLDS, problem) or None
+def stratified_sample(
+    rows: np.ndarray, size: int, problem: Problem, rng: np.random.Generator
+) -> np.ndarray:
+    """About `size` of these rows, among which rare classes keep a larger share."""
+    classes = np.zeros(len(rows), int) if problem.labels is None else problem.labels[rows]
+    quotas = np.maximum(np.bincount(classes) * size // len(rows), _FEWEST_SAMPLED_A_CLASS)
+    samples = [rng.permutation(rows[classes == code])[:n] for code, n in enumerate(quotas)]
+    return np.sort(np.concatenate(samples))
+
+
+def _default_folds(problem: Problem, is_slow: bool) -> list[Fold] | None:
+    if problem.n_instances <= TALL_ROWS:
+        return folds_of(_FOLDS, problem) or None
+    folds = folds_of(min(_JUDGED_ROWS / problem.n_instances, 1 / _FOLDS), problem)
+    if is_slow and problem.limits.max_instances > SMALL_SHARE * problem.n_instances:
+        # Judging a large subset in full would cost as much as the user's own fit on it.
+        size = int(_TRAINED_SHARE_IF_SLOW * problem.n_instances)
+        rng = np.random.default_rng(problem.seed)
+        folds = [Fold(stratified_sample(train, size, problem, rng), test) for train, test in folds]
+    return folds or None
 
 
 def _sample(problem: Problem) -> np.ndarray:
