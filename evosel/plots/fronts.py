@@ -70,9 +70,10 @@ def size_curve(result: Result, ax: Axes | None = None) -> Figure:
     if front.errors is not None:
         band = scores - front.errors, scores + front.errors
         axes.fill_between(sizes, *band, color="C0", alpha=0.15, lw=0, label="± 1 standard error")
-    if front.held_out is not None and (known := np.isfinite(front.held_out)).any():
-        label = f"held-out: each fold chooses its own {noun}"
-        axes.plot(sizes[known], front.held_out[known], "s--", color="C1", markersize=3, label=label)
+    unseen = {"held-out score": front.held_out, "held-out score of a stand-in": front.stand_in}
+    for label, curve in unseen.items():
+        if curve is not None and (known := np.isfinite(curve)).any():
+            axes.plot(sizes[known], curve[known], "s--", color="C1", markersize=3, label=label)
     chosen = sizes[result.point], scores[result.point]
     axes.scatter(*chosen, 200, facecolors="none", edgecolors="C3", label=f"chosen: {chosen[0]:,}")
 

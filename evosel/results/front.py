@@ -27,6 +27,7 @@ class Front:
         scoring: The name of the model's score, if it has one.
         errors: The standard error of each point's score over the folds, if there are folds.
         held_out: The score of each size on rows that had no say in the choice of the columns.
+        stand_in: The same from a quick stand-in for the model, if that judged the sizes instead.
         frequencies: For each point and column, the share of the folds that chose that column.
         ranking: The positions of all the columns, the most useful first, if they were ranked.
     """
@@ -39,6 +40,7 @@ class Front:
     scoring: str | None = None
     errors: np.ndarray | None = None
     held_out: np.ndarray | None = None
+    stand_in: np.ndarray | None = None
     frequencies: np.ndarray | None = None
     ranking: np.ndarray | None = None
 
@@ -57,7 +59,7 @@ class Front:
         """A row for each point. Its index is what `Result.pick` takes."""
         columns = dict(zip(self.weights, self.values.T, strict=True))
         if self.by_size:
-            columns |= {"error": self.errors, "held_out": self.held_out}
+            columns |= {"error": self.errors, "held_out": self.held_out, "stand_in": self.stand_in}
         columns |= dict(zip(("features", "instances"), self.subsets.sizes, strict=True))
         columns["cost"] = self.costs
         return pd.DataFrame({name: one for name, one in columns.items() if one is not None})

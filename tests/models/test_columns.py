@@ -62,7 +62,9 @@ def test_the_signal_is_kept_the_noise_is_dropped_and_the_score_is_the_models_own
 
 def test_trees_get_columns_that_no_linear_model_could_use():
     y = (X["x2"].abs() > 0.7) & (X["x9"].abs() > 0.4)
-    assert columns_for(LGBMClassifier(**SMALL_TREES), y=y).feature_names == ["x2", "x9"]
+    result = columns_for(LGBMClassifier(**SMALL_TREES), y=y)
+    assert result.feature_names == ["x2", "x9"]
+    assert "stand_in" in result.front.table and "held_out" not in result.front.table
 
 
 def test_on_random_labels_the_held_out_score_stays_near_chance():

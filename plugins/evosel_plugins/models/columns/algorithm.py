@@ -31,7 +31,7 @@ class ColumnEvolution(Algorithm):
     """Starts from the best cheap ranking at each size, and evolves as far as held-out rows allow.
 
     The first generations are bred by a guide, a quick model like the user's. Each fold breeds its
-    own as well, and a generation counts only if those do no worse on the held-out rows. For a model
+    own as well, and a generation counts only if those do better on the held-out rows. For a model
     that no guide is like, further generations are bred by the model's own score. So are any that
     the strategy asks for beyond the guided ones.
     """
@@ -45,6 +45,7 @@ class ColumnEvolution(Algorithm):
         run.state["columns"] = {
             "sizes": pilot.sizes,
             "curve": pilot.curve,
+            "has_stand_in": pilot.has_stand_in,
             "size": None if np.isnan(pilot.curve).all() else pilot.size,
             "ranking": _ranking_of_columns(pilot),
             "front_sizes": sizes,
@@ -130,9 +131,11 @@ def _largest_to_breed(pilot: Pilot) -> int:
 
 
 def _guided_generation(pilot: Pilot, rng: np.random.Generator, run: Run) -> Population:
-    """Breed in the whole table and in each fold. Score the former if the latter did no worse."""
+    """Breed in the whole table and in each fold. Score the former if the latter did better."""
     state, largest = run.state["columns"], _largest_to_breed(pilot)
-    sizes = np.arange(max(largest - _BRED_SIZES + 1, pilot.sizes[0]), largest + 1)
+    # The tree guide is slow, so it breeds only the sizes that are judged.
+    n_sizes = _JUDGED_SIZES if pilot.family is Family.TREES else _BRED_SIZES
+    sizes = np.arange(max(largest - n_sizes + 1, pilot.sizes[0]), largest + 1)
     everywhere = [pilot.whole, *pilot.folds]
     parents = state["bred"]
     if parents is None:
@@ -148,7 +151,7 @@ def _guided_generation(pilot: Pilot, rng: np.random.Generator, run: Run) -> Popu
     before, after = np.split(pilot.judge(list(both)).mean(axis=0), 2)
     gain = np.mean((after - before)[-_JUDGED_SIZES:]) * score_scale(state["curve"])
     state["guided_left"] = state["guided_left"] - 1 if gain > _CLEAR_GAIN else 0
-    if not gain >= 0:
+    if not gain > 0:
         state["bears_evolution"] = bool(state["bred"] is not None or gain > -_CLEAR_LOSS)
         return run.evaluate(children[0, :0])
 

@@ -17,7 +17,12 @@ from evosel_plugins.models.columns.design import Design, rows_to_rank_by
 from evosel_plugins.models.columns.family import Family, are_columnwise
 from evosel_plugins.models.columns.guide import Guide
 from evosel_plugins.models.columns.linear_guide import LinearGuide
-from evosel_plugins.models.columns.sizes import best_place, sizes_to_try
+from evosel_plugins.models.columns.sizes import (
+    best_place,
+    errors_of_gaps,
+    score_scale,
+    sizes_to_try,
+)
 from evosel_plugins.models.columns.tree_guide import TreeGuide
 from evosel_plugins.models.columns.units import Units
 from evosel_plugins.models.scores import FoldScores, side_by_side
@@ -29,9 +34,9 @@ if TYPE_CHECKING:
 _LEAD_NEEDED = 0.5
 # With a limit, the user has said what size is fine, so a smaller one is worth much less.
 _SHARE_OF_PRICE_UNDER_A_LIMIT = 0.3
-# Too few columns cost more than too many, so a noisy curve leans to the larger sizes: by this many
-# standard errors for each tenfold.
-_CAUTION, _CAUTION_UNDER_A_LIMIT = 0.3, 5.0
+# A size must make up for this many standard errors of its gap to the largest. The higher number is
+# for where a useless column costs little: with trees, and under a limit.
+_CAUTION, _HIGH_CAUTION = 0.5, 1.0
 _EVERY_SIZE_UNDER_A_LIMIT = 12
 # Further folds are left out once this many rows, and rows outside the largest class, are held out.
 _FEWEST_FOLDS, _MOST_FOLDS, _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 3, 10, 1200, 300
@@ -79,8 +84,13 @@ class Pilot:
         self.whole, *self.folds = side_by_side(self._rank, [(r,) for r in rows], problem.n_jobs)
         self.sizes = self.sizes_to_try(is_quick=bool(self._stand_in or scores.fast))
         self.curve = np.full(len(self.sizes), np.nan)
-        self._noise = 0.0
+        self._margins = np.zeros(len(self.sizes))
         self.best_rankings = np.zeros(len(self.sizes), int)
+
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether the held-out scores are the tree guide's, and not the model's own."""
+        return self._stand_in is not None
 
     @property
     def n_subsets(self) -> int:
@@ -96,10 +106,7 @@ class Pilot:
 
     def best_size(self, curve: np.ndarray) -> int:
         """The size to choose, if this is the held-out score at each of `sizes`."""
-        caution = _CAUTION_UNDER_A_LIMIT if self.units.are_limited else _CAUTION
-        return int(
-            self.sizes[best_place(self.sizes, curve, self.size_price, caution * self._noise)]
-        )
+        return int(self.sizes[best_place(self.sizes, curve, self.size_price, self._margins)])
 
     @property
     def chosen(self) -> np.ndarray:
@@ -115,7 +122,7 @@ class Pilot:
         scores = self.judge(masks).reshape(len(masks), -1, len(self.sizes))
         self.best_rankings = _best_rankings(scores)
         best = scores[:, self.best_rankings, np.arange(len(self.sizes))]
-        self.curve, self._noise = best.mean(axis=0), _error_of_a_step(best)
+        self.curve, self._margins = best.mean(axis=0), self._margins_of_error(best)
         self._problem.budget.propose(self.chosen)
 
     def judge(self, masks: Sequence[np.ndarray]) -> np.ndarray:
@@ -153,6 +160,17 @@ class Pilot:
         if units.are_limited and most <= _EVERY_SIZE_UNDER_A_LIMIT:
             every_up_to = most
         return sizes_to_try(fewest, max(most, fewest), is_quick, every_up_to)
+
+    def _margins_of_error(self, scores: np.ndarray) -> np.ndarray:
+        """What each size loses for being uncertain, from the (folds, sizes) held-out scores."""
+        errors = errors_of_gaps(scores)
+        if not self.units.are_limited:
+            return errors * (_HIGH_CAUTION if self.family is Family.TREES else _CAUTION)
+        # Folds that agree prove little if they hold few rows.
+        n_rows = sum(len(fold.test) for fold in self._scores.models.folds[: len(scores)])
+        one_row = 100 / n_rows / score_scale(scores.mean(axis=0))
+        errors[:-1] = np.maximum(errors[:-1], one_row)
+        return errors * _HIGH_CAUTION
 
     def _rank(self, rows: np.ndarray) -> Ranked:
         """Rank the units on these rows. The steadiest ranking comes first."""
@@ -242,14 +260,6 @@ def _distinct(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     packed = np.packbits(masks, axis=1)
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
-
-
-def _error_of_a_step(scores: np.ndarray) -> float:
-    """The standard error of the change from one size to the next, from (folds, sizes) scores."""
-    steps = np.diff(scores[:, np.isfinite(scores).all(axis=0)])
-    if len(steps) < 2 or not steps.size:
-        return 0.0
-    return float(np.sqrt(np.median(steps.var(axis=0, ddof=1)) / len(steps)))
 
 
 def _best_rankings(scores: np.ndarray) -> np.ndarray:

@@ -46,9 +46,11 @@ class ColumnsScorer(WrapperScorer):
             point = self._point_of_size(front, state["size"])
         if state is not None:
             sizes = front.subsets.sizes[0]
+            curve = _at_sizes(state["curve"], state["sizes"], sizes)
             front = dataclasses.replace(
                 front,
-                held_out=_at_sizes(state["curve"], state["sizes"], sizes),
+                held_out=None if state["has_stand_in"] else curve,
+                stand_in=curve if state["has_stand_in"] else None,
                 frequencies=_at_nearest_sizes(state["frequencies"], state["front_sizes"], sizes),
                 ranking=state["ranking"],
             )

@@ -7,7 +7,7 @@ _EVERY_QUICK_SIZE, _QUICK_GROWTH = 10, 1.35
 _EVERY_SLOW_SIZE, _SLOW_GROWTH = 3, 1.6
 _MANY_COLUMNS, _GROWTH_AMONG_MANY = 64, 2.0
 # Near a perfect score, a tenfold size costs no more than this share of what is left to gain.
-_SHARE_OF_SHORTFALL, _LEAST_SHARE_OF_PRICE = 0.3, 0.05
+_SHARE_OF_SHORTFALL, _LEAST_SHARE_OF_PRICE = 0.3, 0.1
 
 
 def sizes_to_try(fewest: int, most: int, is_quick: bool, every_up_to: int = 0) -> np.ndarray:
@@ -22,7 +22,7 @@ def sizes_to_try(fewest: int, most: int, is_quick: bool, every_up_to: int = 0) -
             continue
         factor = growth if size < _MANY_COLUMNS else _GROWTH_AMONG_MANY
         # A size that is nearly the largest would show nothing new.
-        sizes.append(round(size * factor) if size * factor**1.5 <= most else most)
+        sizes.append(round(size * factor) if size * factor**1.2 <= most else most)
     return np.array(sizes)
 
 
@@ -47,16 +47,21 @@ def size_costs(sizes: np.ndarray, scores: np.ndarray, size_price: float) -> np.n
     return share * size_price * np.log10(sizes) / scale
 
 
-def best_place(sizes: np.ndarray, scores: np.ndarray, size_price: float, caution: float) -> int:
-    """The position of the size whose score is highest once its price is paid.
-
-    `caution` is given back for each tenfold of the size, in the units of the scores.
-    """
+def best_place(
+    sizes: np.ndarray, scores: np.ndarray, size_price: float, margins: np.ndarray
+) -> int:
+    """The position of the size whose score is highest, less its price and its margin of error."""
     scores = np.where(np.isnan(scores), -np.inf, scores)
     # A peak that the next size does not share is partly luck.
     following = np.append(scores[1:], scores[-1])
     following = np.where(np.isfinite(following), following, scores)
     damped = np.minimum(scores, (2 * scores + following) / 3)
-    return int(
-        np.argmax(damped - size_costs(sizes, scores, size_price) + caution * np.log10(sizes))
-    )
+    return int(np.argmax(damped - size_costs(sizes, scores, size_price) - margins))
+
+
+def errors_of_gaps(scores: np.ndarray) -> np.ndarray:
+    """The standard error of each size's gap to the largest, from (folds, sizes) scores."""
+    if len(scores) < 2:
+        return np.zeros(scores.shape[1])
+    gaps = scores - scores[:, -1:]
+    return np.nan_to_num(gaps.std(axis=0, ddof=1) / np.sqrt(len(gaps)))
