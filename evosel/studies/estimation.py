@@ -229,15 +229,28 @@ def _affordable(splits: list[Split], table: LabelledTable) -> list[Split]:
 
 
 def _default_scores(search: Search, table: LabelledTable, splits: list[Split]) -> list[Score]:
-    """The score that `select` uses for the model. With none, the accuracy over all rows stands."""
+    """The scores that `select` may use for the model, the usual one first.
+
+    With no model there are none, and the accuracy over all rows stands.
+    """
     estimator = search.classifier.estimator
     if estimator is None and table.labels is not None:
         return []
-    own = search.strategy.get_params().get("fitness__scoring")
-    folds = [(split.train, split.test) for split in splits]
-    return as_scores(
-        own or ("r2" if table.regression else default_scoring(estimator, table.y, folds))
-    )
+    parameters = search.strategy.get_params()
+    if own := parameters.get("fitness__scoring"):
+        return as_scores(own)
+    if table.regression:
+        return as_scores("r2")
+    names = [default_scoring(estimator, table.y, [(split.train, split.test) for split in splits])]
+    if table.labels is not None:
+        names.append("balanced_accuracy" if parameters.get("fitness__balanced") else "accuracy")
+    return as_scores(list(dict.fromkeys(names)))
+
+
+def _name_to_report(scores: list[Score], result: Any) -> str:
+    """Of the scores that were taken, the one that steered this search, or else the first."""
+    searched = result.front.scoring if result.front else None
+    return next((score.name for score in scores if score.name == searched), scores[0].name)
 
 
 def _each_fold(testbed: Testbed, search: Search, n_jobs: int | None) -> Iterator[_Fold]:
@@ -266,7 +279,7 @@ def _summed_up(testbed: Testbed, folds: list[_Fold], seed: int) -> Estimate:
     figures = _accuracies(testbed, folds)
     notes = testbed.notes
     if testbed.scores:
-        name = testbed.scores[0].name
+        name = _name_to_report(testbed.scores, folds[0].selected.result)
         scores = np.array([[one.selected.scores[name], one.baseline.scores[name]] for one in folds])
         scores = scores[~np.isnan(scores).any(axis=1)]
         if not len(scores):

@@ -330,3 +330,36 @@ def test_distinct_truncation_prefers_the_smaller_and_puts_copies_last():
     genomes = np.array([[1, 1, 1], [0, 1, 0], [1, 0, 1], [1, 1, 1]], bool)
     pool = evosel.Population(genomes, np.array([0.9, 0.5, 0.9, 0.9]))
     assert genomes[DistinctTruncation()(pool, 3, None)].sum(axis=1).tolist() == [2, 3, 1]
+
+
+class Scored(GaussianNB):
+    def score(self, X, y):
+        return self.predict_proba(X).max(axis=1).mean()
+
+
+@pytest.mark.parametrize(
+    ("model", "cut", "scoring"),
+    [(GaussianNB(), 0, None), (Scored(), 0, None), (GaussianNB(), 1.5, "roc_auc")],
+)
+def test_with_no_scoring_it_is_the_models_own_score_unless_a_class_is_rare(model, cut, scoring):
+    table = np.random.default_rng(0).normal(size=(200, 4))
+    table, labels = table[:, :3], table[:, 0] + table[:, 3] > cut
+    result = evosel.select(table, labels, "exhaustive", estimator=model, cv=3)
+    expected = cross_val_score(model, table[:, result.features], labels, cv=3, scoring=scoring)
+    assert result.fitness == pytest.approx(expected.mean())
+
+
+@pytest.mark.parametrize(
+    ("strategy", "name"),
+    [
+        ("exhaustive", "accuracy"),
+        ("auto", "roc_auc"),
+        (evosel.Strategy.preset("auto").replace(fitness__balanced=True), "balanced_accuracy"),
+    ],
+)
+def test_an_estimate_reports_the_score_that_was_searched(strategy, name):
+    table = np.random.default_rng(0).normal(size=(100, 3))
+    job = table[:, :2], table[:, 0] + table[:, 2] > 0, strategy
+    options = {"estimator": LogisticRegression(), "only": "columns", "cv": 2, "random_state": 0}
+    assert evosel.select(*job, **options).front.scoring == name
+    assert evosel.estimate(*job, **options).scoring == name

@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import config_context, get_config
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import check_scoring
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import get_tags
 
@@ -18,6 +21,7 @@ from evosel import Problem, take_parameters
 from evosel.data import (
     Fold,
     default_scoring,
+    has_rare_class,
     needs_two_classes,
     search_folds,
     take,
@@ -56,6 +60,7 @@ class FoldModels:
 
     Args:
         estimator, scoring, cv: as for `select`. Each that is None is the problem's, or the default.
+        by_own_score: whether the default is the model's own `score`, unless a class is rare.
 
     Attributes:
         model, steps: an unfitted copy of the model; and it, or the steps of its Pipeline.
@@ -69,7 +74,9 @@ class FoldModels:
         train, test: the tables and targets that the folds' row numbers refer to.
     """
 
-    def __init__(self, estimator: Any, scoring: Any, cv: Any, problem: Problem) -> None:
+    def __init__(
+        self, estimator: Any, scoring: Any, cv: Any, problem: Problem, by_own_score: bool = False
+    ) -> None:
         self._problem = problem
         scoring = problem.scoring if scoring is None else scoring
         self.model = _checked_model(problem.estimator if estimator is None else estimator, problem)
@@ -79,6 +86,8 @@ class FoldModels:
         self.folds = search_folds(problem, problem.cv if cv is None else cv, scoring)
         self.fit_params, for_scorer = split_fit_params(problem.fit_params)
         self.weights = _sample_weight(self.fit_params, problem)
+        if scoring is None and by_own_score:
+            scoring = _own_scoring(self.model, problem)
         self.scoring = self._default_scoring() if scoring is None else scoring
         has_classes, is_validated = problem.labels is not None, problem.validation is not None
         weights = None if is_validated else self.weights
@@ -313,6 +322,22 @@ def _checked_model(estimator: Any, problem: Problem) -> Any:
             "the estimator takes a precomputed kernel, which has no features to select"
         )
     return model
+
+
+def _own_scoring(model: Any, problem: Problem) -> Any:
+    """The model's own `score`, or None if it has none or that would overlook a rare class.
+
+    The usual two are given by name, so that fast scorers and reports know them.
+    """
+    has_classes = problem.labels is not None
+    method = getattr(type(steps_of(model)[-1]), "score", None)
+    if method is None or (has_classes and has_rare_class(problem.labels)):
+        return None
+    if method is RegressorMixin.score:
+        return "r2"
+    if has_classes and method in (ClassifierMixin.score, KNeighborsClassifier.score):
+        return "accuracy"
+    return check_scoring(model) if problem.y.ndim == 1 else None
 
 
 def _sample_weight(fit_params: dict[str, Any], problem: Problem) -> np.ndarray | None:

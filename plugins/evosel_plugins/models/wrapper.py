@@ -26,7 +26,8 @@ class Wrapper(Fitness):
 
     Attributes:
         estimator: A classifier or a regressor. None is the `estimator` given to `select`.
-        scoring: How the model is scored, as in `cross_val_score`.
+        scoring: How the model is scored, as in `cross_val_score`. None is the model's own `score`.
+            If a class is rare, it is ROC AUC for two classes and guarded accuracy for more.
         cv: The folds, as in `cross_val_score`. With groups, a number of folds keeps each whole.
         penalty: It is taken from the score, times the fraction of the table's cells that is kept.
         drop_early: Whether to give up on a subset whose first folds leave it unlikely to survive.
@@ -47,7 +48,7 @@ class Wrapper(Fitness):
             self.cv = list(self.cv)
 
     def bind(self, problem: Problem) -> "WrapperScorer":
-        scores = fold_scores(self.estimator, self.scoring, self.cv, problem)
+        scores = fold_scores(self.estimator, self.scoring, self.cv, problem, by_own_score=True)
         return WrapperScorer(scores, problem, self.penalty, self.drop_early)
 
     def recommend(self, problem: Problem) -> dict[str, Any]:
@@ -72,12 +73,14 @@ class ModelObjectives(Fitness):
         return ObjectivesScorer(scores, problem, drop_early=False)
 
 
-def fold_scores(estimator: Any, scoring: Any, cv: Any, problem: Problem) -> FoldScores:
-    """The scores of a model on the table's folds. Each argument that is None is the problem's."""
+def fold_scores(
+    estimator: Any, scoring: Any, cv: Any, problem: Problem, by_own_score: bool = False
+) -> FoldScores:
+    """The scores of a model on the table's folds. The arguments are those of `FoldModels`."""
     # It imports much of scikit-learn, which other fitnesses should not wait for.
     from evosel_plugins.models.fitting import FoldModels
 
-    return FoldScores(FoldModels(estimator, scoring, cv, problem), problem)
+    return FoldScores(FoldModels(estimator, scoring, cv, problem, by_own_score), problem)
 
 
 class WrapperScorer(Scorer):
