@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,7 @@ from evosel.strategy.strategy import Strategy
 
 _NAMES_SHOWN = 20
 _REASONS_SHOWN = 10
+_WIDEST_SETTING = 80
 # These keep MathJax from typesetting a column called $x$.
 _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
@@ -264,12 +266,14 @@ class Result:
 
     def _summary(self) -> dict[str, str]:
         names = [repr(name) for name in self.feature_names]
-        shown = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
+        shown = ", ".join(names[:_NAMES_SHOWN])
+        if len(names) > _NAMES_SHOWN:
+            shown += ", ..."
         fitness = ", ".join(f"{value:.6g}" for value in np.atleast_1d(self.fitness))
         summary = {
             "features": f"{len(names):,} of {len(self.features):,}: {shown}",
             "instances": f"{self.instances.sum():,} of {len(self.instances):,}",
-            **{name: str(value) for name, value in self.settings.items()},
+            **{name: _in_one_line(value) for name, value in self.settings.items()},
             "search fitness": f"{fitness} (optimistic: not an estimate for new data)",
             "search": f"{self.evaluations:,} evaluations in {self.seconds:.2f} s, seed {self.seed}",
             "stopped": self.stopped,
@@ -297,6 +301,11 @@ class Result:
             if self._reasons is None:
                 page += "<p><code>explain(X, y)</code> adds each column's loss and substitute.</p>"
         return page
+
+
+def _in_one_line(setting: Any) -> str:
+    """A setting's text, cut short if it is something large, such as a mask of the rows."""
+    return textwrap.shorten(str(setting), _WIDEST_SETTING, placeholder=" ...")
 
 
 def _front_of(run: Run, members: Population) -> Front:

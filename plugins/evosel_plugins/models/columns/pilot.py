@@ -245,7 +245,7 @@ def _enough_folds(folds: list[Fold], problem: Problem) -> list[Fold]:
         return folds
     rare_share = 1.0 if problem.labels is None else 1 - majority_share(problem.labels)
     enough = max(_ENOUGH_ROWS, _ENOUGH_RARE_ROWS / rare_share)
-    count = np.cumsum([len(fold.test) for fold in folds]).searchsorted(enough) + 1
+    count = int(np.cumsum([len(fold.test) for fold in folds]).searchsorted(enough)) + 1
     return folds[: min(max(count, _FEWEST_FOLDS), _MOST_FOLDS)]
 
 

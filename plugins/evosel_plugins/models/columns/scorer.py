@@ -40,20 +40,12 @@ class ColumnsScorer(WrapperScorer):
         if result.front is None:
             return result
         front, state = result.front, run.state.get("columns")
+        if state is not None:
+            front = _with_held_out_findings(front, state)
         if state is None or state["size"] is None:
             point = self._best_for_its_price(front)
         else:
-            point = self._point_of_size(front, state["size"])
-        if state is not None:
-            sizes = front.subsets.sizes[0]
-            curve = _at_sizes(state["curve"], state["sizes"], sizes)
-            front = dataclasses.replace(
-                front,
-                held_out=None if state["has_stand_in"] else curve,
-                stand_in=curve if state["has_stand_in"] else None,
-                frequencies=_at_nearest_sizes(state["frequencies"], state["front_sizes"], sizes),
-                ranking=state["ranking"],
-            )
+            point = _smallest_as_good(front, self._point_of_size(front, state["size"]))
         return super().conclude(dataclasses.replace(result, front=front).pick(point), run)
 
     def _best_for_its_price(self, front: Front) -> int:
@@ -71,6 +63,27 @@ class ColumnsScorer(WrapperScorer):
         costs = size_costs(sizes, scores, self._size_price)
         allowed = np.maximum(_MOST_BELOW_ALL_COLUMNS / score_scale(scores), costs[-1] - costs)
         return point + int(np.argmax((scores >= scores[-1] - allowed)[point:]))
+
+
+def _with_held_out_findings(front: Front, state: dict[str, Any]) -> Front:
+    sizes = front.subsets.sizes[0]
+    curve = _at_sizes(state["curve"], state["sizes"], sizes)
+    return dataclasses.replace(
+        front,
+        held_out=None if state["has_stand_in"] else curve,
+        stand_in=curve if state["has_stand_in"] else None,
+        frequencies=_at_nearest_sizes(state["frequencies"], state["front_sizes"], sizes),
+        ranking=state["ranking"],
+    )
+
+
+def _smallest_as_good(front: Front, point: int) -> int:
+    """A stand-in's curve is rough, so a smaller point wins if it and the model both allow that."""
+    if front.stand_in is None:
+        return point
+    scores = np.column_stack([front.values[:, 0], front.stand_in])
+    as_good = np.flatnonzero((scores[:point] >= scores[point]).all(axis=1))
+    return int(as_good[0]) if len(as_good) else point
 
 
 def _at_sizes(values: np.ndarray, sizes: np.ndarray, wanted: np.ndarray) -> np.ndarray:

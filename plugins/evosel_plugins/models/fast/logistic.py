@@ -93,7 +93,8 @@ class LogisticScorer(FastScorer):
 
     def _fit(self, fold: int, features: np.ndarray) -> list[tuple[float, bool]]:
         """Each mask's score on that fold, and whether it is exact."""
-        rows, answers = self._folds[fold], []
+        rows = self._folds[fold]
+        answers: list[tuple[float, bool]] = []
         masks = features.take(rows.sources, 1)
         cells = rows.targets.size * (masks.sum(axis=1).max(initial=0) + 1)
         step = max(_CELLS_A_CALL // cells, 1)
