@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import tomli_w
 from deap import algorithms
 from numba.core import event
 from scipy import sparse
@@ -328,9 +329,18 @@ def commands(bench) -> Iterator[Way]:
         return job, partial(with_pandas, script)
 
     def ablate():
-        short = "-s", "ishibuchi", "--max-evaluations", str(bench.evaluations), "--repeats", "1"
-        vary = "--vary", "crossover=uniform,two_point"
-        job = partial(python, "-m", "evosel", "ablate", bench.csv, *short, *vary)
+        def job():
+            with tempfile.TemporaryDirectory() as output:  # an earlier run's folder would be reused
+                python("-m", "evosel", "ablate", path, "--output", output)
+
+        settings = {
+            "strategy": "ishibuchi",
+            "max_evaluations": bench.evaluations,
+            "repeats": 1,
+            "vary": {"crossover": ["uniform", "two_point"]},
+            "datasets": {"table": {"path": bench.csv.name}},
+        }
+        (path := bench.folder / "study.toml").write_text(tomli_w.dumps(settings))
         study = partial(
             evosel.ablate,
             bench.strategy(),
