@@ -129,3 +129,15 @@ def test_the_study_benchmark_quickly(run_quickly, tmp_path):
     run_quickly("experiments.benchmarks.studies", "speedup", "alarms")
     assert pd.read_csv(tmp_path / "speedup.csv")["same rows"].tolist() == ["-", "True", "True"]
     assert pd.read_csv(tmp_path / "alarms.csv")["test"].tolist() == ["corrected t", "Wilcoxon"]
+
+
+def test_the_column_ablation_quickly(run_quickly, tmp_path):
+    run_quickly("experiments.ablations.columns", "linear")
+    runs = pd.read_csv(tmp_path / "linear-runs.csv")
+    assert runs["variant"].nunique() == 2 and runs["features"].max() <= 5
+
+
+def test_the_modern_network_quickly(run_quickly, tmp_path):
+    run_quickly("experiments.papers.modern")
+    rows = pd.read_csv(tmp_path / "network.csv", index_col="trained on")["rows"]
+    assert rows["auto, for the network"] <= rows["random"] < rows["all rows"]
