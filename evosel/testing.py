@@ -5,7 +5,7 @@ import random
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
@@ -42,7 +42,17 @@ class _BrokenRule(Exception):
     """The end of a sentence whose subject is the component."""
 
 
-def check_component(kind: str, component: Any, strategy: Any = None, data: Any = None) -> None:
+class _Data(NamedTuple):
+    """What a component is tried on."""
+
+    X: Any
+    y: Any
+    estimator: Any
+
+
+def check_component(
+    kind: str, component: Any, strategy: Any = None, data: Any = None, estimator: Any = None
+) -> None:
     """Raise `ConformanceError` unless the component keeps the rules of its kind.
 
     Every component must return the right shapes and dtypes, leave its inputs and the global random
@@ -60,6 +70,7 @@ def check_component(kind: str, component: Any, strategy: Any = None, data: Any =
         component: The component, or its registered name.
         strategy: The strategy to try it in, if it needs particular companions.
         data: The `(X, y)` to try it on, if a small random table will not do.
+        estimator: The model to select for, if the component needs one.
     """
     if kind not in HOOKS:
         raise ValueError(f"unknown kind of component {kind!r}.{suggest(kind, HOOKS)}")
@@ -68,11 +79,12 @@ def check_component(kind: str, component: Any, strategy: Any = None, data: Any =
             "a fast scorer knows only some models, so check it by selecting for one of them: "
             "every search compares its winner's score with the model's own"
         )
+    X, y = data or _table()
     failures = []
     settings = _strategies_to_try(kind, strategy)
     for setting in settings:
         try:
-            _check_in(setting, kind, component, data or _table())
+            _check_in(setting, kind, component, _Data(X, y, estimator))
         except _BrokenRule as broken:
             raise ConformanceError(f"the {kind} {component!r} {broken}") from broken.__cause__
         except Exception as error:
@@ -104,7 +116,7 @@ def _strategies_to_try(kind: str, strategy: Any) -> list[Strategy]:
     return strategies
 
 
-def _check_in(strategy: Strategy, kind: str, component: Any, data: Any) -> None:
+def _check_in(strategy: Strategy, kind: str, component: Any, data: _Data) -> None:
     def digest_of_outputs(subject: Any) -> str:
         before = _global_random_state()
         outputs = _outputs(kind, subject, strategy, data)
@@ -127,14 +139,14 @@ def _check_in(strategy: Strategy, kind: str, component: Any, data: Any) -> None:
         _attempt("failed with a checkpoint", _check_resuming, kind, subject, strategy, data)
 
 
-def _outputs(kind: str, component: Any, strategy: Strategy, data: Any) -> list[Any]:
+def _outputs(kind: str, component: Any, strategy: Strategy, data: _Data) -> list[Any]:
     """What a short run gives, and then what the component gives when it is called alone."""
     if kind == "dataset":
         X, y = component() if callable(component) else load_dataset(component)
         return [as_table(X), as_column(y, len(X))]
     table = fingerprint(data)
-    X, y = data
-    run = start_run(X, y, _with(component, kind, strategy), describe_job(random_state=0))
+    job = describe_job(estimator=data.estimator, random_state=0)
+    run = start_run(data.X, data.y, _with(component, kind, strategy), job)
     run.set_up()
     PerIndividual(run)
     evolve(run, callbacks=[_check_scores_match] if kind == "algorithm" else [])
@@ -147,7 +159,7 @@ def _outputs(kind: str, component: Any, strategy: Strategy, data: Any) -> list[A
         outputs.append(_watched(lambda last: run.algorithm(last, run.rng, run), run.population))
     else:
         outputs += _operator_outputs(kind, run, run.population, newcomers)
-    _require(fingerprint(data) == table, "changed its input, the user's table")
+    _require(fingerprint(data) == table, "changed its input, the user's table or model")
     return outputs
 
 
@@ -202,11 +214,13 @@ def _check_batch_does_not_matter(kind: str, run: ActiveRun, genomes: np.ndarray)
     _require(fingerprint(last) == fingerprint(alone), "gave an answer that depends on the batch")
 
 
-def _check_resuming(kind: str, component: Any, strategy: Strategy, data: Any) -> None:
+def _check_resuming(kind: str, component: Any, strategy: Strategy, data: _Data) -> None:
     def log(generations: int, checkpoint: Path | None) -> str:
         # A fresh copy each time, as in a new process, so that state kept on the object is lost.
         whole = _with(_through_pickle(component), kind, strategy).replace(generations=generations)
-        result = select(data[0], data[1], whole, random_state=0, checkpoint=checkpoint)
+        result = select(
+            data.X, data.y, whole, estimator=data.estimator, random_state=0, checkpoint=checkpoint
+        )
         return repr(list(result.logbook))
 
     with tempfile.TemporaryDirectory() as folder:

@@ -160,7 +160,7 @@ def _empty_columns(X: Any) -> np.ndarray:
     """Which columns hold nothing but gaps."""
     if sparse.issparse(X):
         return np.zeros(X.shape[1], bool)
-    return np.asarray(pd.isna(X)).all(axis=0)
+    return np.all(np.asarray(pd.isna(X)), axis=0)
 
 
 def _is_mixed(X: Any, place: int) -> bool:

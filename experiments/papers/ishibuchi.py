@@ -55,9 +55,10 @@ class Reproduction:
         if options.quick:
             self.strategy, self.trials, self.epochs = self.strategy.replace(generations=5), 2, 5
         self.datasets: dict[str, Any] = {name: self._fresh_draws(name) for name in GAUSSIANS}
-        self.datasets |= {"iris": "iris", "wine": "wine"}
+        tables = {name: evosel.load_dataset(name) for name in ("iris", "wine")}
         files = {"appendicitis": "appendicitis.csv", "cancer": "breast_cancer.csv"}
-        self.datasets |= {name: labelled(f) for name, f in read_sets(options.data, files).items()}
+        tables |= {name: labelled(f) for name, f in read_sets(options.data, files).items()}
+        self.datasets |= {name: {"X": X, "y": y} for name, (X, y) in tables.items()}
 
     def example(self) -> None:
         """Figure 1. The paper does not give its points, so the table covers many draws."""
@@ -101,7 +102,7 @@ class Reproduction:
         """Tables 2 and 3, and Figures 2 to 5, on Table 1's splits and seeds."""
         accuracies, times, trials = [], [], {}
         for name, dataset in self._study().datasets.items():
-            paper, X, y = printed(name), np.asarray(dataset.table.X), dataset.table.y
+            paper, X, y = printed(name), *(np.asarray(self.datasets[name][key]) for key in "Xy")
             network = Network(int(paper["hidden"]), self.epochs)
             trials[name] = done = joblib.Parallel(self.options.jobs)(
                 joblib.delayed(train_both)(

@@ -25,6 +25,7 @@ from evosel_plugins.fitnesses.neighbors import (
 from evosel_plugins.models.columns.algorithm import ColumnEvolution
 from evosel_plugins.models.columns.fitness import ModelColumns
 from evosel_plugins.models.operators import AddDrop, VariedSizes
+from evosel_plugins.models.rows.algorithm import RowExchange
 from evosel_plugins.models.rows.fitness import ModelNeeds
 from evosel_plugins.models.wrapper import ModelObjectives, Wrapper
 from evosel_plugins.operators.crossovers import (

@@ -66,15 +66,15 @@ def test_a_fast_scorer_gives_the_models_own_score(steps, y, scoring):
 
 
 @pytest.mark.parametrize(
-    ("model", "y", "metric", "method"),
+    ("model", "y", "scoring", "metric", "method"),
     [
-        (Ridge(30), VALUES, r2_score, "predict"),
-        (LogisticRegression(C=0.01), TWO, roc_auc_score, "decision_function"),
+        (Ridge(30), VALUES, "r2", r2_score, "predict"),
+        (LogisticRegression(C=0.01), TWO, "roc_auc", roc_auc_score, "decision_function"),
     ],
 )
-def test_weights_train_and_score_a_fast_scorer(model, y, metric, method):
+def test_weights_train_and_score_a_fast_scorer(model, y, scoring, metric, method):
     weights = np.random.default_rng(0).exponential(size=len(y))
-    fast = fold_scores(model, X, y, fit_params={"sample_weight": weights}).fast
+    fast = fold_scores(model, X, y, scoring, fit_params={"sample_weight": weights}).fast
     expected = []
     for train, test in FOLDS.split(X):
         fitted = clone(model).fit(X[train], y[train], weights[train])

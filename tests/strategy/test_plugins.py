@@ -184,30 +184,38 @@ def test_a_wrong_output_names_its_component(iris, slot, culprit, fault):
         evosel.select(*iris, short(**{slot: culprit}))
 
 
-BUILT_IN = [c for c in evosel.components() if c.package == "evosel"]
+# Fast scorers are compared with their models in tests/models.
+BUILT_IN = [c for c in evosel.components() if c.package == "evosel" and c.kind != "fast_scorer"]
+NEED_A_MODEL = {
+    "wrapper": None,
+    "model_objectives": None,
+    "model_columns": None,
+    "model_needs": None,
+    "column_evolution": evosel.Strategy(
+        algorithm="column_evolution", fitness="model_columns", encoding="features"
+    ),
+    "row_exchange": evosel.Strategy(
+        algorithm="row_exchange", fitness="model_needs", keep_classes=True
+    ),
+}
 
 
 @pytest.mark.parametrize("offer", BUILT_IN, ids=lambda offer: f"{offer.kind}-{offer.name}")
 def test_every_built_in_conforms(offer):
-    component, strategy = offer.name, None
+    component, strategy, estimator = offer.name, None, None
     if offer.name == "deap":
         operators = {"crossover": "cxOnePoint", "mutation": "mutInversion"}
         component = {"name": "deap", "operator": operators.get(offer.kind, "selBest")}
-    elif offer.name in ("wrapper", "model_needs"):
+    elif offer.name in NEED_A_MODEL:
         from sklearn.naive_bayes import GaussianNB
 
-        component = {"name": offer.name, "estimator": GaussianNB()}
-    elif offer.name == "row_exchange":
-        from sklearn.naive_bayes import GaussianNB
-
-        fitness = {"name": "model_needs", "estimator": GaussianNB()}
-        strategy = evosel.Strategy(algorithm=offer.name, fitness=fitness, keep_classes=True)
+        strategy, estimator = NEED_A_MODEL[offer.name], GaussianNB()
     elif offer.name == "three_voters":
         strategy = "ifs_coco"
     elif offer.kind == "adaptation":
         presets = [evosel.Strategy.preset(preset.name) for preset in evosel.components("preset")]
         strategy = next(one for one in presets if isinstance(one.adaptation, offer.factory))
-    check_component(offer.kind, component, strategy)
+    check_component(offer.kind, component, strategy, estimator=estimator)
     assert offer.summary
 
 

@@ -1,6 +1,7 @@
 """Cooperative coevolution (Potter and De Jong, 1994), with a CHC population for each part."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Coevolution(Algorithm):
         gain_of_others = leader.fitness[0] - members.fitness.max()
 
         def breed(parents: np.ndarray) -> np.ndarray:
-            children = crossed(parents, lambda *pair: HalfUniformCrossover()(*pair, rng))
+            children = crossed(parents, partial(HalfUniformCrossover(), rng=rng))
             taken = rng.random(children.shape, np.float32) < self.add_rate
             return children & (parents | ~is_row | taken)
 

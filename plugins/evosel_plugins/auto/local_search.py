@@ -114,7 +114,7 @@ def _improve(table: Any, state: Any, price: int, most: int, tries: int, first: i
             search.members[count] = row
             count += 1
     _measure_all(search, count)
-    hits = _hits_after(search, _NONE, _NONE)
+    hits: Any = _hits_after(search, _NONE, _NONE)
     n_tried = n_moves = 0
     for step in range(len(search.kept)):
         row = (first + step) % len(search.kept)
