@@ -1,8 +1,10 @@
 """The one way that evosel and its plugins compile a function."""
 
 import importlib
-from collections.abc import Callable
-from contextlib import suppress
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -44,8 +46,11 @@ def jit(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return partial(jit, **options)
-    compiled = numba.njit(**(_OPTIONS | options))(function)
-    if internals is not None and is_jitted(compiled) and function.__closure__ is None:
+    compiled: Any = numba.njit(**(_OPTIONS | options))(function)
+    if not is_jitted(compiled):  # NUMBA_DISABLE_JIT is set
+        return compiled
+    compiled.compile = _holding_back_interrupts()(compiled.compile)
+    if internals is not None and function.__closure__ is None:
         own_file = Path(function.__code__.co_filename)
         # The kernels share constants, tuples and vector operations, which no search would find.
         sources = _KERNEL_FILES
@@ -55,6 +60,24 @@ def jit(function: Any = None, /, **options: Any) -> Any:
             files = CacheFiles(function, sources, internals.USER_CACHE_FOLDER)
             internals.use_cache(compiled, files)
     return compiled
+
+
+@contextmanager
+def _holding_back_interrupts() -> Iterator[None]:
+    """Let Ctrl-C wait for the end of the block. In a callback of LLVM it would crash Python."""
+    interrupts, caught = [], []
+    if threading.current_thread() is threading.main_thread():
+        numbers = signal.valid_signals()
+        interrupts = [n for n in numbers if signal.getsignal(n) is signal.default_int_handler]
+    try:
+        for number in interrupts:
+            signal.signal(number, lambda number, _: caught.append(number))
+        yield
+    finally:
+        for number in interrupts:
+            signal.signal(number, signal.default_int_handler)
+    if caught:
+        raise KeyboardInterrupt
 
 
 def _add_helpers(namespace: dict[str, Any], found: set[Path]) -> set[Path]:

@@ -3,11 +3,13 @@
 import os
 import platform
 import runpy
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from numba.core import event
 
 from evosel.kernels import cache, compiler
 
@@ -106,3 +108,25 @@ def test_a_missing_private_name_of_numba_changes_no_answer(tmp_path):
     remove = "import numba.misc.appdirs as module, numba; del module.user_cache_dir"
     here, there = figures_here_and_in_a_new_process(tmp_path, False, remove)
     assert here == there
+
+
+def test_ctrl_c_waits_until_a_function_is_compiled():
+    class Interrupter(event.Listener):
+        def on_start(self, _):
+            signal.raise_signal(signal.SIGINT)
+
+        def on_end(self, _):
+            pass
+
+    step = 1
+    add = compiler.jit(lambda value: value + step)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with (
+            event.install_listener("numba:compile", Interrupter()),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            add(1)
+        assert add.signatures and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, earlier)
