@@ -151,12 +151,21 @@ class Neighbors:
 
         It takes one subset: `features` and `weights` are (n,), and `instances` is (m,).
         """
+        return self.tally_with_ties(features, instances, n_neighbors, weights)[0]
+
+    def tally_with_ties(
+        self,
+        features: ArrayLike,
+        instances: ArrayLike,
+        n_neighbors: int = 1,
+        weights: ArrayLike | None = None,
+    ) -> tuple[Integers, bool]:
+        """`tally`, and whether any single vote may hang on distances that are nearly equal."""
         n_classes = int(self._points.rows.labels.max()) + 1
         votes = np.zeros((self._points.shape[2], n_classes), np.int64)
         masks = np.asarray(features)[None], np.asarray(instances)[None]
         weights = None if weights is None else np.asarray(weights)[None]
-        self._vote(*masks, n_neighbors, weights, votes)
-        return votes
+        return votes, bool(self._vote(*masks, n_neighbors, weights, votes)[1][0])
 
     def margins(self, features: ArrayLike, instances: ArrayLike) -> tuple[Floats, Floats]:
         """Squared distances (k, q) to the nearest kept row of the query's class, and of another.

@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     MaxAbsScaler,
@@ -81,6 +82,18 @@ def test_weights_train_and_score_a_fast_scorer(model, y, scoring, metric, method
         predicted = getattr(fitted, method)(X[test])
         expected.append(metric(y[test], predicted, sample_weight=weights[test]))
     np.testing.assert_allclose(fast.estimate(range(3), MASKS[-1:], None)[0], [expected])
+
+
+@pytest.mark.parametrize("n_neighbors", [1, 4, 7])
+@pytest.mark.parametrize("scalers", [[], [StandardScaler()]])
+@pytest.mark.parametrize("digits", [12, 0, -1])
+def test_the_auc_of_neighbours_is_the_models_own_even_with_ties(n_neighbors, scalers, digits):
+    table, model = X.round(digits), make_pipeline(*scalers, KNeighborsClassifier(n_neighbors))
+    masks = np.vstack([np.random.default_rng(1).random((12, 8)) < 0.5, MASKS])
+    scores = fold_scores(model, table, np.array(["no", "yes"])[TWO], "roc_auc")
+    expected = by_scikit_learn(model, table, TWO, "roc_auc", masks)
+    np.testing.assert_allclose(scores.exact(masks), expected, rtol=1e-12)
+    assert scores.fast.estimate(range(3), masks, None)[1].all() == (digits == 12)
 
 
 def test_least_squares_leaves_columns_that_repeat_each_other_to_the_model():

@@ -68,6 +68,7 @@ def find_votes(
     """Vote on queries `start` to `stop`, in order. `labels` starts at -1, and `tied` false.
 
     If `tally`, (queries, classes), has any columns, it starts at 0 and gets one subset's votes.
+    `tied` then says whether any of those votes may change, and not only the winner.
     """
     n_subsets, n_classes, tally = tied.size, tally.shape[1], pointers(tally)
     table, packed, votes, out = pointers(table), pointers(packed), pointers(votes), pointers(labels)
@@ -123,7 +124,7 @@ def _vote(
                 label = table.labels[rows[i]]
                 tally[query * n_classes + label] = least(votes.counts[label], votes.k)
             if contested & (not tied):
-                tied = _may_lose(table, votes, rows, count, out[query], margin)
+                tied = _may_change(table, votes, rows, count, out[query], margin, n_classes > 0)
             _clear(table, votes, rows, count)
     return tied
 
@@ -221,10 +222,19 @@ def _recount(table: TiledTable, votes: Votes, rows: Words, count: int) -> int:
 
 
 @step
-def _may_lose(
-    table: TiledTable, votes: Votes, rows: Words, count: int, winner: int, margin: float
+def _may_change(
+    table: TiledTable,
+    votes: Votes,
+    rows: Words,
+    count: int,
+    winner: int,
+    margin: float,
+    every_vote_matters: bool,
 ) -> bool:
-    """Whether another class would win, if its rows on the edge cast all the votes left."""
+    """Whether another class would win, if its rows on the edge cast all the votes left.
+
+    If every vote matters, it is enough that unlike classes compete for those.
+    """
     _clear(table, votes, rows, count)
     last, spare, n_edge = votes.nearest[votes.k - 1], votes.k, 0
     for i in range(count):
@@ -233,11 +243,12 @@ def _may_lose(
         votes.counts[label] += is_sure
         votes.edge[label] += in_reach & (not is_sure)
         spare, n_edge = spare - is_sure, n_edge + (in_reach & (not is_sure))
-    may_lose = False
+    may_change, is_crowded = False, every_vote_matters & (n_edge > spare)
     for i in range(count):
         rival = table.labels[rows[i]]
         taken = least(spare, votes.edge[rival])
         left = most(spare - taken - (n_edge - votes.edge[rival] - votes.edge[winner]), 0)
         lead = votes.counts[rival] + taken - votes.counts[winner] - left
-        may_lose |= (rival != winner) & (lead + (rival < winner) > 0)
-    return may_lose
+        may_change |= (rival != winner) & (lead + (rival < winner) > 0)
+        may_change |= is_crowded & (votes.edge[rival] > 0) & (votes.edge[rival] < n_edge)
+    return may_change

@@ -17,14 +17,15 @@ _MOST_COLUMNS_FOR_A_TREE = 15  # above this, scikit-learn's "auto" uses brute fo
 
 
 def nearest_neighbors(models: "FoldModels", problem: Problem) -> FastScorer | None:
-    """A Euclidean KNeighborsClassifier with uniform weights, if it is scored by its hits."""
+    """A Euclidean KNeighborsClassifier with uniform weights, scored by its hits or by ROC AUC."""
     from sklearn.neighbors import KNeighborsClassifier
 
     *scalers, model = models.steps
+    is_scored_by_auc = models.scoring == "roc_auc" and len(problem.classes) == 2
     suits = (
         type(model) is KNeighborsClassifier
         and models.bare
-        and models.metric
+        and (models.metric or is_scored_by_auc)
         and not models.fit_params
         and model.weights in ("uniform", None)
         and (model.metric in ("euclidean", "l2") or (model.metric, model.p) == ("minkowski", 2))
@@ -39,7 +40,11 @@ class NeighborsScorer(FastScorer):
     """Votes with the kernel. Where distances tie, only scikit-learn knows which row it takes."""
 
     def __init__(self, models: "FoldModels", problem: Problem) -> None:
+        from evosel_plugins.models.fast.predictions import PredictionScores  # slow to import
+
         *scalers, self._model = models.steps
+        self._scores = PredictionScores(models, problem)
+        assert problem.labels is not None
         self._models, self._labels = models, problem.labels
         whole = np.ascontiguousarray(models.train[0], float)
         order = "F" if isinstance(problem.X, pd.DataFrame) else "C"
@@ -65,8 +70,14 @@ class NeighborsScorer(FastScorer):
         for place, fold in enumerate(folds):
             kernel, trains, _, _ = self._folds[fold]
             kept = np.tile(trains, (len(features), 1)) if instances is None else instances & trains
-            votes, tied = kernel.vote(features, kept, n_neighbors)
-            scores[:, place] = self._models.count(votes == self._models.truth(fold), fold)
+            if self._models.metric:
+                votes, tied = kernel.vote(features, kept, n_neighbors)
+                scores[:, place] = self._models.count(votes == self._models.truth(fold), fold)
+            else:
+                tied = np.empty(len(features), bool)
+                for row, masks in enumerate(zip(features, kept, strict=True)):
+                    counts, tied[row] = kernel.tally_with_ties(*masks, n_neighbors)
+                    scores[row, place] = self._score_of_votes(fold, counts)
             is_exact[:, place] = ~tied & (kept.sum(axis=1) >= n_neighbors)
         return scores, is_exact
 
@@ -90,9 +101,18 @@ class NeighborsScorer(FastScorer):
         tree = KDTree(values.take(rows, 0).take(columns, 1), model.leaf_size)
         nearest = tree.query(queries.take(columns, 1), model.n_neighbors, return_distance=False)
         votes = self._labels[rows[nearest]]
-        counts = (votes[:, :, None] == np.arange(votes.max() + 1)).sum(axis=1)
-        hits = counts.argmax(axis=1) == self._models.truth(fold)
-        return self._models.count(hits[None], fold)[0]
+        counts = (votes[:, :, None] == np.arange(self._labels.max() + 1)).sum(axis=1)
+        score = self._score_of_votes(fold, counts)
+        return None if np.isnan(score) else score
+
+    def _score_of_votes(self, fold: int, counts: np.ndarray) -> float:
+        """The fold's score, from the (test rows, classes) counts of votes."""
+        if self._models.metric:
+            hits = counts.argmax(axis=1) == self._models.truth(fold)
+            return self._models.count(hits[None], fold)[0]
+        if not counts.any(axis=0).all():  # the model may know only one class, and then has no AUC
+            return np.nan
+        return self._scores.score(fold, counts[None, None, :, 1].astype(float))[0]
 
 
 def _is_valid(model: Any) -> bool:
