@@ -38,13 +38,10 @@ class LinearGuide(Guide):
         self._centred = design.targets - (design.targets @ shares)[:, None]
         self._covariances = (self._centred * shares) @ values.T
 
-    def steady_ranking(self) -> np.ndarray:
-        """A ranking that changes little with the rows, which suits a wide table."""
-        return self._forward(_STEADY_PENALTY, self.units.prices[0])
-
     def rankings(self) -> list[np.ndarray]:
         prices = self.units.prices
-        rankings = [self._forward(_GREEDY_PENALTY, one) for one in prices]
+        rankings = [self._forward(_STEADY_PENALTY, prices[0])]
+        rankings += [self._forward(_GREEDY_PENALTY, one) for one in prices]
         if self.design.has_classes and self.units.are_limited:
             rankings += [self.grow(one) for one in prices]
         return [*rankings, self.eliminate(prices[0])]

@@ -31,12 +31,12 @@ if TYPE_CHECKING:
     from evosel_plugins.models.fast.predictions import PredictionScores
 
 # The first ranking is kept unless another leads it by this many standard errors.
-_LEAD_NEEDED = 0.5
+_LEAD_NEEDED = 1.0
 # With a limit, the user has said what size is fine, so a smaller one is worth much less.
 _SHARE_OF_PRICE_UNDER_A_LIMIT = 0.3
-# A size must make up for this many standard errors of its gap to the largest. The higher number is
-# for where a useless column costs little: with trees, and under a limit.
-_CAUTION, _HIGH_CAUTION = 0.5, 1.0
+# A size must make up for this many standard errors of its gap to the largest. That doubles for each
+# reason why a useless column costs little: trees ignore it, and a limit has allowed for it.
+_CAUTION = 0.5
 _EVERY_SIZE_UNDER_A_LIMIT = 12
 # Further folds are left out once this many rows, and rows outside the largest class, are held out.
 _FEWEST_FOLDS, _MOST_FOLDS, _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 3, 10, 1200, 300
@@ -164,13 +164,14 @@ class Pilot:
     def _margins_of_error(self, scores: np.ndarray) -> np.ndarray:
         """What each size loses for being uncertain, from the (folds, sizes) held-out scores."""
         errors = errors_of_gaps(scores)
+        caution = _CAUTION * (2 if self.family is Family.TREES else 1)
         if not self.units.are_limited:
-            return errors * (_HIGH_CAUTION if self.family is Family.TREES else _CAUTION)
+            return errors * caution
         # Folds that agree prove little if they hold few rows.
         n_rows = sum(len(fold.test) for fold in self._scores.models.folds[: len(scores)])
         one_row = 100 / n_rows / score_scale(scores.mean(axis=0))
         errors[:-1] = np.maximum(errors[:-1], one_row)
-        return errors * _HIGH_CAUTION
+        return errors * 2 * caution
 
     def _rank(self, rows: np.ndarray) -> Ranked:
         """Rank the units on these rows. The steadiest ranking comes first."""
@@ -178,15 +179,14 @@ class Pilot:
         check_time()
         rows = rows_to_rank_by(rows, np.random.default_rng(problem.seed))
         design = self._design.take(rows)
-        linear = LinearGuide(design, self.units, check_time)
-        found: list[tuple[Guide, np.ndarray]] = [(linear, linear.steady_ranking())]
+        found: list[tuple[Guide, np.ndarray]] = []
+        # For trees, a linear ranking wins on the held-out rows more often by luck than by merit.
         if self.family is not Family.TREES:
+            linear = LinearGuide(design, self.units, check_time)
             found += [(linear, ranking) for ranking in linear.rankings()]
         if self.family is not Family.LINEAR:
             trees = TreeGuide(design, self.units, check_time, partial(self._inner_folds, rows))
             found += [(trees, ranking) for ranking in trees.rankings()]
-            if self.family is Family.TREES:
-                found[0] = trees, found[0][1]
         guides, rankings = map(list, zip(*found, strict=True))
         return Ranked(guides, [self.units.within_limits(r) for r in rankings], rankings)
 

@@ -45,7 +45,7 @@ class ColumnsScorer(WrapperScorer):
         if state is None or state["size"] is None:
             point = self._best_for_its_price(front)
         else:
-            point = _smallest_as_good(front, self._point_of_size(front, state["size"]))
+            point = self._point_of_size(front, state["size"])
         return super().conclude(dataclasses.replace(result, front=front).pick(point), run)
 
     def _best_for_its_price(self, front: Front) -> int:
@@ -55,14 +55,16 @@ class ColumnsScorer(WrapperScorer):
         return int(np.argmax(scores - size_costs(front.subsets.sizes[0], scores, price)))
 
     def _point_of_size(self, front: Front, size: int) -> int:
-        """The point of that size, or the next that is not clearly worse than all the columns."""
+        """The point of that size, which the model's own scores may move if there is no limit."""
         sizes, scores = front.subsets.sizes[0], front.values[:, 0]
         point = max(int(sizes.searchsorted(size, side="right")) - 1, 0)
         if sizes[-1] < np.count_nonzero(~self._problem.limits.excluded_features):
             return point
+        # Go on to the next size that is not clearly worse than all the columns.
         costs = size_costs(sizes, scores, self._size_price)
         allowed = np.maximum(_MOST_BELOW_ALL_COLUMNS / score_scale(scores), costs[-1] - costs)
-        return point + int(np.argmax((scores >= scores[-1] - allowed)[point:]))
+        point += int(np.argmax((scores >= scores[-1] - allowed)[point:]))
+        return _smallest_as_good(front, point)
 
 
 def _with_held_out_findings(front: Front, state: dict[str, Any]) -> Front:
