@@ -46,10 +46,10 @@ def jit(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return partial(jit, **options)
-    compiled: Any = numba.njit(**(_OPTIONS | options))(function)
+    compiled = numba.njit(**(_OPTIONS | options))(function)
     if not is_jitted(compiled):  # NUMBA_DISABLE_JIT is set
         return compiled
-    compiled.compile = _holding_back_interrupts()(compiled.compile)
+    compiled.compile = _holding_back_interrupts()(compiled.compile)  # type: ignore[method-assign]
     if internals is not None and function.__closure__ is None:
         own_file = Path(function.__code__.co_filename)
         # The kernels share constants, tuples and vector operations, which no search would find.
