@@ -95,9 +95,8 @@ class Bench:
         return path
 
     def strategy(self, preset="ishibuchi", **changes):
-        return evosel.Strategy.preset(preset).replace(
-            generations=None, max_evaluations=self.evaluations, **changes
-        )
+        budget = {"generations": None, "max_evaluations": self.evaluations}
+        return evosel.Strategy.preset(preset).replace(**budget | changes)
 
     def subsets_asked_for(self, drive, strategy, **options):
         """The problem, and every subset that `drive(toolbox)` has scored on it."""
@@ -136,7 +135,8 @@ def searches(bench) -> Iterator[Way]:
         yield Way(f"preset {preset}", "kernel", partial(bench.search, preset))
     yield Way("preset ifs_coco", "kernel, for one voter", partial(bench.search, "ifs_coco"))
     few = {"max_features": 2 if n < 100 else 1}
-    yield Way("preset exhaustive", "kernel", partial(bench.search, "exhaustive", few))
+    every_subset = partial(bench.search, "exhaustive", few, max_evaluations=10_000)
+    yield Way("preset exhaustive", "kernel", every_subset)
     for name in "pso", "differential", "pbil", "islands":
         yield Way(f"algorithm {name}", "kernel", partial(bench.search, algorithm=name))
     for name, change in {
