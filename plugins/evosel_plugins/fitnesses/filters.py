@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import entr
 
 from evosel import Problem, Subsets, check_count
@@ -52,9 +53,9 @@ class MRMR(_Filter):
 
 def _sums(pairs: np.ndarray, subsets: Subsets) -> tuple[np.ndarray, np.ndarray]:
     """For each subset, the sum over its columns with the target, and over all pairs of them."""
-    kept = [np.flatnonzero(features) for features in subsets.features]
-    with_target = [pairs[-1, columns].sum() for columns in kept]
-    return np.array(with_target), np.array([pairs[columns][:, columns].sum() for columns in kept])
+    # Unlike a dense product, a sparse one adds in the same order for any batch and processor.
+    sums = csr_array(subsets.features) @ pairs[:-1]
+    return sums[:, -1], (sums[:, :-1] * subsets.features).sum(axis=1)
 
 
 def _symmetric_uncertainty(problem: Problem, bins: int) -> np.ndarray:
