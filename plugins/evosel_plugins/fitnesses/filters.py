@@ -79,6 +79,7 @@ def _mutual_information(problem: Problem, bins: int) -> np.ndarray:
     codes.append(_binned(problem.y, bins) if problem.labels is None else problem.labels)
     table = np.array(codes, np.int64)
     levels = table.max(axis=1) + 1
+    entropy_by_count = entr(np.arange(problem.n_instances + 1) / problem.n_instances)
     joint_entropy = np.empty((len(table), len(table)))
     for column, own in enumerate(table):
         problem.budget.check_time()
@@ -86,8 +87,8 @@ def _mutual_information(problem: Problem, bins: int) -> np.ndarray:
         # One count for each pair of levels, in a stretch of its own for each of the other columns.
         starts = np.concatenate(([0], np.cumsum(levels[column] * levels[column:])))
         cells = starts[:-1, None] + others * levels[column] + own
-        shares = np.bincount(cells.ravel(), minlength=starts[-1]) / problem.n_instances
-        entropies = np.add.reduceat(entr(shares), starts[:-1])
+        counts = np.bincount(cells.ravel(), minlength=starts[-1])
+        entropies = np.add.reduceat(entropy_by_count[counts], starts[:-1])
         joint_entropy[column, column:] = joint_entropy[column:, column] = entropies
     entropy = joint_entropy.diagonal()
     return entropy[:, None] + entropy - joint_entropy
