@@ -47,6 +47,11 @@ def definitions(value: Any) -> list[Any]:
     return found
 
 
+def counts_by_bytecode(value: Any) -> bool:
+    """Whether the value holds code whose digest changes with the version of Python."""
+    return not all(map(_counts_by_name, definitions(value)))
+
+
 def is_installed(definition: Any) -> bool:
     """Whether a class, function or module belongs to Python, evosel or an installed package."""
     name = definition.__name__ if inspect.ismodule(definition) else _module_of(definition)
@@ -54,6 +59,10 @@ def is_installed(definition: Any) -> bool:
     source = getattr(sys.modules.get(name), "__file__", None) or ""
     is_known = package in ("evosel", "evosel_plugins", *sys.stdlib_module_names)
     return (is_known or "-packages" in source) and name != "__main__"
+
+
+def _counts_by_name(definition: Any) -> bool:
+    return is_installed(definition) and "<" not in definition.__qualname__
 
 
 def _module_of(definition: Any) -> str:
@@ -124,7 +133,7 @@ def _contents(value: Any) -> list[Any]:
 def _definition(value: Any) -> list[Any]:
     # A built-in may move between the modules of its package.
     contents: list[Any] = [_module_of(value).partition(".")[0], value.__qualname__]
-    if is_installed(value) and "<" not in value.__qualname__:
+    if _counts_by_name(value):
         return contents
     if inspect.isclass(value):
         members = {name: item for name, item in vars(value).items() if _is_written(name, item)}

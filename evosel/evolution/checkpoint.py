@@ -12,7 +12,7 @@ import filelock
 
 from evosel.evolution.run import ActiveRun
 from evosel.evolution.snapshot import Snapshot
-from evosel.fingerprint import fingerprint
+from evosel.fingerprint import counts_by_bytecode, fingerprint
 
 _LEAST_PAUSE_SECONDS = 1.0
 _PAUSE_PER_WRITE_TIME = 20
@@ -39,7 +39,7 @@ class Checkpoint:
         self._due = 0.0
 
     @contextmanager
-    def opened(self) -> Iterator["Checkpoint"]:
+    def opened(self) -> Iterator[Checkpoint]:
         """Hold the file for this job alone, and read it if it exists."""
         target = self.path.resolve()
         if not target.exists() and not os.access(target.parent, os.W_OK):
@@ -65,7 +65,8 @@ class Checkpoint:
         """Note which job the file is for, and refuse a file that another job wrote.
 
         Another release may have chosen other parts for the same job, so for its files only what
-        the user gave is compared, and not the parts named in `chosen_by_evosel`.
+        the user gave is compared, and not the parts named in `chosen_by_evosel`. Nor can
+        the user's own code be compared from one version of Python to another.
         """
         self._job = {name: fingerprint(part) for name, part in job.items()}
         if self.saved is None:
@@ -73,6 +74,8 @@ class Checkpoint:
         compared = list(self._job)
         if self.saved.is_from_earlier_format:
             compared = [n for n in compared if n in self.saved.job and n not in chosen_by_evosel]
+        if self.saved.is_from_other_python:
+            compared = [name for name in compared if not counts_by_bytecode(job[name])]
         if differing := [name for name in compared if self._job[name] != self.saved.job.get(name)]:
             raise ValueError(
                 f"the checkpoint {self.path} is from another job: it differs in "

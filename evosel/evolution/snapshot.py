@@ -5,6 +5,7 @@ The file is a NumPy .npz archive, read without pickle: arrays, and one JSON docu
 
 import itertools
 import json
+import sys
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,11 +42,12 @@ class Snapshot:
     cache_length: int
 
     @classmethod
-    def of(cls, run: ActiveRun, job: dict[str, str]) -> "Snapshot":
+    def of(cls, run: ActiveRun, job: dict[str, str]) -> Snapshot:
         """Take a snapshot that later generations do not change."""
         arrays: dict[str, np.ndarray] = {}
         meta = {
             "format": FORMAT,
+            "python": sys.implementation.cache_tag,
             "job": job,
             "seed": run.seed,
             "rng": run.rng.bit_generator.state,
@@ -66,7 +68,7 @@ class Snapshot:
         return cls(meta, arrays, run.logbook, len(run.logbook), cache, len(cache))
 
     @classmethod
-    def read(cls, path: Path) -> "Snapshot":
+    def read(cls, path: Path) -> Snapshot:
         """Read a file of this format or of an earlier one."""
         try:
             with path.open("rb") as file:
@@ -103,6 +105,11 @@ class Snapshot:
         """Whether an earlier release wrote it, whose scores and algorithms may have differed."""
         return self.meta["format"] < FORMAT
 
+    @property
+    def is_from_other_python(self) -> bool:
+        """Whether its digests of the user's code may be of other bytecode. Format 1 omits it."""
+        return self.meta.get("python") != sys.implementation.cache_tag
+
     def restore(self, run: ActiveRun) -> None:
         """Put the run's population, log, counters and state where the snapshot has them."""
         meta, length = self.meta, run.problem.layout.length
@@ -118,7 +125,7 @@ class Snapshot:
 
     def restore_scores(self, run: ActiveRun) -> None:
         """Give a restored run, once it is set up, the scores that go with its population."""
-        if not self.is_from_earlier_format:
+        if not (self.is_from_earlier_format or self.is_from_other_python):
             # A fitness may give up on hopeless subsets by estimate, so what it knew matters too.
             run.evaluator.floor, run.evaluator.cache = self.meta["floor"], self.cache
             return

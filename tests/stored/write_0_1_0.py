@@ -1,4 +1,4 @@
-"""Writes the files in 0.1.0/. Run it with release 0.1.0 (commit 575368f) installed."""
+"""Writes the files in 0.1.0/. Run it with release 0.1.0 (commit 575368f) on Python 3.11."""
 
 import sys
 from pathlib import Path
@@ -15,6 +15,10 @@ def table():
     rng = np.random.default_rng(0)
     y = np.arange(48) % 3
     return (rng.normal(size=(48, 6)) + np.outer(y, np.linspace(0, 2, 6))).round(3), y
+
+
+def thin(genomes, rng):
+    return genomes & (rng.random(genomes.shape) >= 0.1)
 
 
 def jobs():
@@ -37,6 +41,7 @@ def jobs():
         ),
         "auto_wrapper": (preset("auto").replace(fitness=wrapper, **three), six, {}),
         "ishibuchi": (preset("ishibuchi").replace(population_size=10, **three), six, {}),
+        "own_mutation": (preset("ishibuchi").replace(mutation=thin, **three), six, {}),
         "prakash": (preset("prakash").replace(population_size=10, **three), six, {}),
         "nsga2": (preset("nsga2").replace(population_size=10, **three), six, {}),
         "chc": (preset("chc").replace(max_evaluations=150), {"max_evaluations": 400}, {}),
