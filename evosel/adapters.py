@@ -45,7 +45,7 @@ class SurvivalAbilities:
     floor: Callable[..., float | None] | None
 
     @classmethod
-    def of(cls, survival: Any) -> "SurvivalAbilities":
+    def of(cls, survival: Any) -> SurvivalAbilities:
         floor = getattr(survival, "floor", None)
         for owner in type(survival).__mro__:
             if "floor" in vars(owner):

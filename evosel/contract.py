@@ -14,7 +14,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from deap.base import Toolbox
@@ -25,14 +25,13 @@ from evosel.data.layout import Layout, Subsets
 from evosel.data.population import Population
 from evosel.data.problem import Problem
 
-Genomes: TypeAlias = np.ndarray
+type Genomes = np.ndarray
 """A boolean matrix with one genome a row."""
 
-Rows: TypeAlias = np.ndarray
+type Rows = np.ndarray
 """Positions in a population, as integers."""
 
-_Component = TypeVar("_Component")
-Offers: TypeAlias = Mapping[str, Callable[[], _Component] | _Component]
+type Offers[Component] = Mapping[str, Callable[[], Component] | Component]
 """What a hook returns: for each name, a class or function that makes the component, or itself."""
 
 GENETIC_FIELDS = ("selection", "crossover", "mutation", "improvement", "offspring")
@@ -63,7 +62,7 @@ class Run(ABC):
     problem: Problem
     strategy: Any
     seed: int
-    scorer: "Scorer"
+    scorer: Scorer
     toolbox: Toolbox
     objectives: dict[str, int]
     generation: int

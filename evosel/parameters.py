@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from types import FunctionType
@@ -25,7 +26,8 @@ def signature_of(function: Any) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _signature(function: Any) -> list[tuple[str, Any]]:
-    parameters = inspect.signature(function).parameters.values()
+    # An annotation may name a type that is imported only for type checkers.
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
     return [
         (p.name, p.default) for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     ]

@@ -56,4 +56,4 @@ def show(title: str, rows: list[dict[str, object]], path: Path) -> None:
     lines = [table.columns, ["-" * width for width in widths], *table.to_numpy()]
     print(f"\n{title}\n")
     for cells in lines:
-        print("|", " | ".join(map(str.ljust, cells, widths)), "|", flush=True)
+        print("|", " | ".join(map(str.ljust, cells, widths, strict=True)), "|", flush=True)

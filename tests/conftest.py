@@ -1,8 +1,12 @@
 import random
+import signal
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, load_wine
+
+# A job in the background ignores Ctrl-C, and the tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

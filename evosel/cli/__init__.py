@@ -34,7 +34,7 @@ class _Program(click.Group):
 def _one_line_failures() -> Iterator[None]:
     try:
         yield
-    except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError, BrokenPipeError):
+    except click.exceptions.Exit, click.exceptions.NoArgsIsHelpError, BrokenPipeError:
         raise
     except click.UsageError as error:
         remark(f"error: {error.format_message()} (see --help)")

@@ -30,7 +30,7 @@ class Answer:
     errors: list[str]
     interrupted: bool
     reasons: pd.DataFrame | None = None
-    estimate: "Estimate | None" = None
+    estimate: Estimate | None = None
 
     def classes(self) -> list[dict[str, Any]]:
         """For each class, how many rows it has and how many were kept. A regression has none."""

@@ -41,7 +41,7 @@ def plugins(kind: str | None, as_json: bool) -> None:
         remark(f"warning: {problem}")
 
 
-def _entry(component: "evosel.Component") -> dict[str, Any]:
+def _entry(component: evosel.Component) -> dict[str, Any]:
     names = ("kind", "name", "parameters", "summary", "package", "version")
     entry = {name: getattr(component, name) for name in names}
     required = [name for name, default in entry["parameters"].items() if default is ...]

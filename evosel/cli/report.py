@@ -185,7 +185,7 @@ def _setting(value: Any, result: Result) -> str:
     return shorten(str(value), _WIDTH)
 
 
-def _held_out(answer: Answer, estimate: "Estimate") -> list[str]:
+def _held_out(answer: Answer, estimate: Estimate) -> list[str]:
     estimator = answer.job.estimator
     model = "nearest neighbours" if estimator is None else type(estimator).__name__
     folds = counted(estimate.folds, "fold")
@@ -225,7 +225,7 @@ def _held_out(answer: Answer, estimate: "Estimate") -> list[str]:
     return lines + _paragraphs(notes)
 
 
-def _recalls(estimate: "Estimate") -> list[str]:
+def _recalls(estimate: Estimate) -> list[str]:
     """Each class's recall. If there are too many to show, the worst come first."""
     classes = list(estimate.recalls)
     if not classes:

@@ -140,7 +140,7 @@ def _follow_up(answer: Answer, files: Outputs, time_limit: TimeLimit, with_estim
             files.plot_reasons(answer.reasons)
 
 
-def _estimate(answer: Answer) -> "evosel.studies.Estimate":
+def _estimate(answer: Answer) -> evosel.studies.Estimate:
     job = answer.job
     # Starting subsets are left out: they were chosen with sight of the test rows.
     estimate = evosel.estimate(

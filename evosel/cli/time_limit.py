@@ -53,7 +53,7 @@ class TimeLimit:
             finally:
                 alarm.cancel()
                 alarm.join()
-        except (KeyboardInterrupt, Exception):  # compiled code may wrap the interrupt in an error
+        except KeyboardInterrupt, Exception:  # compiled code may wrap the interrupt in an error
             if has_rung.is_set():
                 raise TimeIsUp from None
             raise

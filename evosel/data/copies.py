@@ -57,7 +57,7 @@ def find_copies(X: Table, y: np.ndarray, ignore: Collection[int] = ()) -> np.nda
 
 
 def _are_copies(
-    table: "_Bands", targets: np.ndarray, first_equal: np.ndarray, is_repeat: np.ndarray
+    table: _Bands, targets: np.ndarray, first_equal: np.ndarray, is_repeat: np.ndarray
 ) -> np.ndarray:
     """Which of the rows that repeat an earlier row are copies of it, and not twins by nature.
 
@@ -121,7 +121,7 @@ def _hash_cells(cells: Table) -> np.ndarray:
 def _codes(column: pd.Series) -> np.ndarray:
     try:
         return pd.factorize(column)[0]
-    except (TypeError, NotImplementedError):  # cells such as lists, which a user's model may take
+    except TypeError, NotImplementedError:  # cells such as lists, which a user's model may take
         return pd.factorize(column.map(repr))[0]
 
 

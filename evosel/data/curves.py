@@ -26,7 +26,7 @@ class Curves(NamedTuple):
     scaled: np.ndarray  # (columns, width): the scaled value at each knot
 
     @classmethod
-    def empty(cls, n_columns: int, width: int = _MOST_KNOTS) -> "Curves":
+    def empty(cls, n_columns: int, width: int = _MOST_KNOTS) -> Curves:
         """Curves without knots, which leave their columns as they are."""
         return cls(np.full((n_columns, width), np.inf), np.zeros((n_columns, width)))
 
@@ -35,7 +35,7 @@ class Curves(NamedTuple):
         used = np.isfinite(self.knots[column])
         return self.knots[column, used], self.scaled[column, used]
 
-    def trimmed(self) -> "Curves":
+    def trimmed(self) -> Curves:
         """The same curves with the least padding, which is one place more than the most knots."""
         width = np.isfinite(self.knots).sum(axis=1).max(initial=0) + 1
         return Curves(self.knots[:, :width].copy(), self.scaled[:, :width].copy())

@@ -21,7 +21,7 @@ class _Origin:
     library: Any  # a narwhals Implementation
     dtypes: dict[str, Any]
 
-    def __deepcopy__(self, memo: Any) -> "_Origin":
+    def __deepcopy__(self, memo: Any) -> _Origin:
         return self  # pandas copies `attrs` at every cut, which is slow for a wide frame
 
 

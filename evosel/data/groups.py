@@ -120,7 +120,7 @@ def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray |
     n_both = n_first + second.max() + 1
     links = sparse.coo_array((np.ones(len(first), bool), (first, n_first + second)), (n_both,) * 2)
     joined = connected_components(links, directed=False)[1][first].astype(np.int64)
-    largest = [np.bincount(codes).max() for codes in (first, second)]
+    largest = [int(np.bincount(codes).max()) for codes in (first, second)]
     if np.bincount(joined).max() > max(*largest, _LARGEST_JOINED_SHARE * len(joined)):
         return None
     return joined

@@ -55,7 +55,7 @@ class Settings(MutableMapping[str, np.ndarray]):
         """Vouch for every setting, for a fitness that decodes the genomes itself."""
         self._read.update(self._arrays)
 
-    def take(self, rows: Any) -> "Settings":
+    def take(self, rows: Any) -> Settings:
         """Return the settings of some of the genomes."""
         some = Settings({name: values[rows] for name, values in self._arrays.items()})
         some._read = self._read
@@ -98,7 +98,7 @@ class Subsets:
     def __len__(self) -> int:
         return len(self.genomes)
 
-    def __getitem__(self, rows: Any) -> "Subsets":
+    def __getitem__(self, rows: Any) -> Subsets:
         settings = self.settings.take(rows)
         some = Subsets(self.genomes[rows], self.features[rows], self.instances[rows], settings)
         if self._sizes is not None:

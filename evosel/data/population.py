@@ -28,7 +28,7 @@ class Population:
     objectives: np.ndarray | None = None
 
     @classmethod
-    def of(cls, genomes: np.ndarray, scores: np.ndarray) -> "Population":
+    def of(cls, genomes: np.ndarray, scores: np.ndarray) -> Population:
         """From scores to maximise: (k,) for one objective, (k, d) for several."""
         if scores.ndim == 1:
             return cls(genomes, scores)
@@ -45,7 +45,7 @@ class Population:
         """What the population was made of: `objectives` if there are several, else `fitness`."""
         return self.fitness if self.objectives is None else self.objectives
 
-    def join(self, *others: "Population") -> "Population":
+    def join(self, *others: Population) -> Population:
         """Return this population followed by the others.
 
         With several objectives, `fitness` is an order within one population. So join populations
@@ -57,7 +57,7 @@ class Population:
     def __len__(self) -> int:
         return len(self.fitness)
 
-    def __getitem__(self, rows: Any) -> "Population":
+    def __getitem__(self, rows: Any) -> Population:
         """Return a copy of some members, chosen as in NumPy: by positions, a slice or a mask."""
         if not (isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind == "i"):
             rows = np.arange(len(self))[rows].reshape(-1)

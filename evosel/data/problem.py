@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,6 @@ _AXES = {
 }
 # With fewer cells than this, a task is mostly Python, and threads would wait for each other.
 _FEWEST_CELLS_FOR_THREADS = 10_000
-_Remembered = TypeVar("_Remembered")
 
 
 class Problem:
@@ -165,7 +164,9 @@ class Problem:
         """The kernel that scores subsets on the validation rows, or else on the table's own."""
         return self.remember(_neighbors, leave_one_out)
 
-    def remember(self, function: Callable[..., _Remembered], *arguments: Hashable) -> _Remembered:
+    def remember[Remembered](
+        self, function: Callable[..., Remembered], *arguments: Hashable
+    ) -> Remembered:
         """Return `function(problem, *arguments)`, working it out only the first time.
 
         Use it for work that several calls or components share, such as a ranking of the columns.

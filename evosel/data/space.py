@@ -67,20 +67,20 @@ class Space:
         scaling: str | None,
         metric: str = "euclidean",
         threads: Threads = _ONE_THREAD,
-    ) -> tuple["Space", np.ndarray]:
+    ) -> tuple[Space, np.ndarray]:
         """The space of the training table `X`, and `X` in it."""
         space, unscaled = cls._fitted(X, scaling, metric, threads)
         return space, space._scale(unscaled, threads)
 
     @classmethod
-    def of(cls, X: Table, scaling: str | None, metric: str) -> "Space":
+    def of(cls, X: Table, scaling: str | None, metric: str) -> Space:
         """The space of the training table `X` alone, which takes less time than `fit`."""
         return cls._fitted(X, scaling, metric, _ONE_THREAD)[0]
 
     @classmethod
     def _fitted(
         cls, X: Table, scaling: str | None, metric: str, threads: Threads
-    ) -> tuple["Space", np.ndarray]:
+    ) -> tuple[Space, np.ndarray]:
         """The space, and the table's values before they are scaled."""
         refuse_oversize(X)
         space = cls._unscaled(X, scaling == "robust" or metric == "cosine", threads)
@@ -108,7 +108,7 @@ class Space:
         return space if curves is None else replace(space, curves=curves.trimmed()), values
 
     @classmethod
-    def _unscaled(cls, X: Table, gaps_are_a_level: bool, threads: Threads) -> "Space":
+    def _unscaled(cls, X: Table, gaps_are_a_level: bool, threads: Threads) -> Space:
         """A space that knows what each column holds, and leaves numbers as they are."""
         kinds = _kinds(X)
         flags = frozenset(np.flatnonzero(kinds == "b").tolist())
@@ -129,7 +129,7 @@ class Space:
         refuse_oversize(X)
         return self._scale(self._read(X, _ONE_THREAD), _ONE_THREAD)
 
-    def knowing_only(self, X: Table) -> "Space":
+    def knowing_only(self, X: Table) -> Space:
         """This space without the levels that `X` lacks, which no distance to its rows needs."""
         levels = dict(self.levels)
         for position in levels.keys() - self.flags:
@@ -162,7 +162,7 @@ class Space:
         return {"columns": [self._describe(column) for column in range(len(self.fill))]}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Space":
+    def from_dict(cls, saved: Mapping[str, Any]) -> Space:
         """The space that `to_dict` described. Raises ValueError if `saved` describes none."""
         try:
             return cls._from_columns(saved["columns"])
@@ -186,7 +186,7 @@ class Space:
         return {"kind": kind, "knots": knots.tolist(), "scaled": scaled.tolist(), "gap": gap}
 
     @classmethod
-    def _from_columns(cls, columns: list[Mapping[str, Any]]) -> "Space":
+    def _from_columns(cls, columns: list[Mapping[str, Any]]) -> Space:
         n = len(columns)
         most_knots = max((len(column.get("knots", ())) for column in map(dict, columns)), default=0)
         curves = Curves.empty(n, most_knots + 1)

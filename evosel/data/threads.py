@@ -3,14 +3,10 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import joblib
 
 from evosel.data.budget import Budget
-
-_Task = TypeVar("_Task")
-_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -25,10 +21,12 @@ class Threads:
     n_jobs: int | None = 1
     budget: Budget = field(default_factory=Budget)
 
-    def map(self, function: Callable[[_Task], _Answer], tasks: Sequence[_Task]) -> list[_Answer]:
+    def map[Task, Answer](
+        self, function: Callable[[Task], Answer], tasks: Sequence[Task]
+    ) -> list[Answer]:
         """Return `function(task)` for each task, in order. The tasks must not affect each other."""
 
-        def run(task: _Task) -> _Answer:
+        def run(task: Task) -> Answer:
             self.budget.check_time()
             return function(task)
 

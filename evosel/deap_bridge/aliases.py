@@ -21,7 +21,7 @@ _ALIASES = ("individual", "population", "evaluate", "mate", "mutate", "select", 
 class Origin:
     """What a toolbox was made from, so that `select` can run it and check its own arguments."""
 
-    aliases: "PerIndividual"
+    aliases: PerIndividual
     requested: Any
     adapted: Any
     job: Mapping[str, Any]
@@ -90,7 +90,7 @@ class PerIndividual:
         """Like `map`, but `evaluate` gets all its individuals as one batch."""
         if function is self.registered["evaluate"]:
             return self.evaluate.all(list(*iterables))
-        return list(map(function, *iterables))
+        return list(map(function, *iterables, strict=False))
 
     def decode(self, individual: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """The individual's masks of features and of instances."""

@@ -22,7 +22,7 @@ class IndividualFitness(base.Fitness):
         self.weights = tuple(weights)
         super().__init__(values)
 
-    def __deepcopy__(self, memo: Any) -> "IndividualFitness":
+    def __deepcopy__(self, memo: Any) -> IndividualFitness:
         clone = IndividualFitness.__new__(IndividualFitness)
         clone.__dict__ = vars(self).copy()
         return clone
@@ -34,7 +34,7 @@ class Individual(bytearray):
     fitness: IndividualFitness
     row: int  # its place in the batch that it came from
 
-    def __deepcopy__(self, memo: Any) -> "Individual":
+    def __deepcopy__(self, memo: Any) -> Individual:
         clone = Individual(self)
         for name, value in vars(self).items():
             plain = value.__deepcopy__(memo) if name == "fitness" else copy.deepcopy(value, memo)

@@ -96,7 +96,7 @@ class ColumnCoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    def _coding(self, position: int, column: pd.Series, column_type: str) -> "_Coding":
+    def _coding(self, position: int, column: pd.Series, column_type: str) -> _Coding:
         if position in self.untouched:
             return _Coding()
         if not self.code_text:

@@ -47,7 +47,7 @@ class KeptColumns:
     named: bool
 
     @classmethod
-    def of(cls, X: Any, positions: np.ndarray) -> "KeptColumns":
+    def of(cls, X: Any, positions: np.ndarray) -> KeptColumns:
         """Those columns of the training table."""
         kept, names = take(X, columns=positions), column_names(X)
         columns, empty = [], _empty_columns(kept)
@@ -93,7 +93,7 @@ class KeptColumns:
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "KeptColumns":
+    def from_dict(cls, saved: Mapping[str, Any]) -> KeptColumns:
         n, columns = int(saved["training_columns"]), []
         for column in saved["columns"]:
             name, position = from_json_value(column["name"]), int(column["position"])

@@ -114,14 +114,14 @@ class SubsetModel:
     @classmethod
     def of(
         cls,
-        result: "Result",
+        result: Result,
         X: Any,
         y: Any,
         estimator: Any = None,
         fit_params: Mapping[str, Any] | None = None,
         *,
         train: bool = True,
-    ) -> "SubsetModel":
+    ) -> SubsetModel:
         """Train on a result's subset of the table that was searched.
 
         Args:
@@ -159,7 +159,7 @@ class SubsetModel:
         )
 
     @classmethod
-    def voting(cls, voters: Sequence["SubsetModel"], votes: Sequence[float]) -> "SubsetModel":
+    def voting(cls, voters: Sequence[SubsetModel], votes: Sequence[float]) -> SubsetModel:
         """One model that answers by a vote of several, and can be saved like any of them.
 
         Args:
@@ -179,7 +179,7 @@ class SubsetModel:
         return subset
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "SubsetModel":
+    def load(cls, path: str | os.PathLike[str]) -> SubsetModel:
         """Read a file that `save` wrote. Nothing in it is run as code."""
         fields = read_saved(path)
         subset = cls.__new__(cls)
@@ -278,13 +278,13 @@ class SubsetModel:
         self.classes = classifier.classes_
 
     @classmethod
-    def _untrained(cls, X: Any, y: Any, features: np.ndarray) -> "SubsetModel":
+    def _untrained(cls, X: Any, y: Any, features: np.ndarray) -> SubsetModel:
         subset = cls.__new__(cls)
         subset._begin(KeptColumns.of(X, np.flatnonzero(features)), _target_name(y))
         return subset
 
     @classmethod
-    def _around(cls, model: Any, X: Any, y: Any, features: np.ndarray) -> "SubsetModel":
+    def _around(cls, model: Any, X: Any, y: Any, features: np.ndarray) -> SubsetModel:
         """Hold the classifier that a fitness made."""
         subset = cls._untrained(X, y, features)
         subset.classifier = subset._predictor = model

@@ -45,7 +45,7 @@ class CompactNeighbors:
         scaling: str | None,
         metric: str = "euclidean",
         **rule: Any,
-    ) -> "CompactNeighbors":
+    ) -> CompactNeighbors:
         """Keep those rows of `X`, scaled as all its rows say."""
         kept = take(X, rows)
         space = Space.of(X, scaling, metric).knowing_only(kept)
@@ -90,7 +90,7 @@ class CompactNeighbors:
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any], n_columns: int) -> "CompactNeighbors":
+    def from_dict(cls, saved: Mapping[str, Any], n_columns: int) -> CompactNeighbors:
         """The classifier that `to_dict` described. Raises a ValueError if its parts disagree."""
         space = Space.from_dict({"columns": saved["scaling"]})
         values, weights = np.array(saved["rows"], float), np.array(saved["weights"], float)

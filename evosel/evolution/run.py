@@ -94,7 +94,7 @@ class ActiveRun(Run):
             floor = None  # it is a single score to maximise, which such a scorer does not give
         try:
             scores = self.signed(self.toolbox.evaluate_batch(genomes, floor))
-        except (KeyboardInterrupt, SearchStopped):
+        except KeyboardInterrupt, SearchStopped:
             genomes, values = self.evaluator.take_unfinished_batch()
             self._count(genomes, self.signed(values))
             raise

@@ -82,7 +82,7 @@ class ReadOptions:
                 )
         try:
             "a".encode(self.encoding)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise ValueError(
                 f"unknown encoding {self.encoding!r}; common ones are utf-8, cp1252 and utf-16"
             ) from None

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numba
 from numba.extending import is_jitted
@@ -20,7 +20,6 @@ try:
 except Exception:  # another numba, whose private names have changed in whatever way
     internals = None
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 _KERNEL_FILES = frozenset(Path(__file__).parent.rglob("*.py"))
@@ -28,9 +27,9 @@ _COMPILED_TYPE = type(numba.njit(lambda: None))
 
 
 @overload
-def jit(function: Function, /) -> Function: ...
+def jit[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def jit(**options: Any) -> Callable[[Function], Function]: ...
+def jit[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]: ...
 def jit(function: Any = None, /, **options: Any) -> Any:
     """Compile a function with numba on its first call: serial, free of the GIL, cached on disk.
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from functools import cache, cached_property
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,8 +27,6 @@ from evosel.kernels.points import NO_GROUP, CheckTime, Floats, Integers, Mask, P
 from evosel.kernels.ranking import SortedNeighbors
 from evosel.kernels.routes import Router
 from evosel.memory import check_memory
-
-Answer = TypeVar("Answer")
 
 _MOST_LEVELS = 2**24  # float32 tells no more codes apart
 
@@ -206,7 +204,7 @@ class Neighbors:
     def _router(self) -> Router:
         return Router(self._points, self._metric, self._check_time)
 
-    def _ask(self, question: Callable[[Router | DirectSearch], Answer]) -> Answer:
+    def _ask[Answer](self, question: Callable[[Router | DirectSearch], Answer]) -> Answer:
         try:
             return question(self._router)
         except CannotCompileError as error:

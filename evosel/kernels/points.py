@@ -1,7 +1,7 @@
 """The checked table that every search reads, and the cutting of a long job into pieces."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ Words = NDArray[np.int32]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 CheckTime = Callable[[], object] | None
-Piece = TypeVar("Piece")
 
 NO_GROUP = -1
 # Work is counted in terms. A term is the screen's work on one column of one pair of rows.
@@ -40,10 +39,10 @@ class Rows(NamedTuple):
     labels: Words
     groups: Words  # a query never has a row of its own group as a neighbour
 
-    def read_only(self) -> "Rows":
+    def read_only(self) -> Rows:
         return Rows(read_only(self.values), read_only(self.labels), read_only(self.groups))
 
-    def take(self, indices: Integers) -> "Rows":
+    def take(self, indices: Integers) -> Rows:
         return Rows(self.values[indices], self.labels[indices], self.groups[indices])
 
 
@@ -70,7 +69,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def paced(pieces: Iterable[Piece], check_time: CheckTime) -> Iterator[Piece]:
+def paced[Piece](pieces: Iterable[Piece], check_time: CheckTime) -> Iterator[Piece]:
     """Yield the pieces of a job, and call `check_time` between one and the next."""
     for position, piece in enumerate(pieces):
         if position > 0 and check_time is not None:

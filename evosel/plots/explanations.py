@@ -31,7 +31,9 @@ def reasons(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     axes.set_yticks(places, [plain(name, 30) for name in top.index])
     axes.set_ylim(len(top) - 0.5, -0.5)
     notes = axes.secondary_yaxis("right")
-    notes.set_ticks(places, list(map(_note, top["substitute"], top["frequency"])), size="small")
+    notes.set_ticks(
+        places, list(map(_note, top["substitute"], top["frequency"], strict=True)), size="small"
+    )
     notes.tick_params(length=0)
     notes.spines["right"].set_visible(False)
 

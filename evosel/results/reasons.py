@@ -103,7 +103,7 @@ def _as_numbers(problem: Problem, rows: slice) -> np.ndarray:
     """Those rows, with each category replaced by its mean target so that it can be correlated."""
     try:
         values = problem.values[rows].copy()
-    except (TypeError, ValueError):  # cells that only the user's model understands
+    except TypeError, ValueError:  # cells that only the user's model understands
         return np.zeros((1, problem.n_features))
     target = problem.y[rows].reshape(len(values), -1)[:, 0]
     target = pd.Series(pd.factorize(target, sort=True)[0])

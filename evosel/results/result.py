@@ -85,7 +85,7 @@ class Result:
     _reasons: pd.DataFrame | None = None
 
     @classmethod
-    def of(cls, run: Run, best: Population, stopped: str, measure: bool = True) -> "Result":
+    def of(cls, run: Run, best: Population, stopped: str, measure: bool = True) -> Result:
         """The result of a run, whose winner or front is `best`. `measure` asks for its accuracy."""
         by_size = run.best_by_size if best.objectives is None else None
         front, point = _front_of(run, best), 0
@@ -133,7 +133,7 @@ class Result:
             )
         return as_given(take(X, self.instances, self.features)), take(y, self.instances)
 
-    def pick(self, point: int) -> "Result":
+    def pick(self, point: int) -> Result:
         """This result with another point of the front, a row of `front.table`, as its subset."""
         front = self._front()
         if not -len(front) <= point < len(front):
@@ -146,7 +146,7 @@ class Result:
         *,
         max_instances: int | None = None,
         max_cost: float | None = None,
-    ) -> "Result":
+    ) -> Result:
         """The best point of the front that is within these limits. No new search is run."""
         front = self._front()
         fits = np.ones(len(front), bool)
@@ -167,7 +167,7 @@ class Result:
             )
         return self._smallest_of(fits & (front.merits == front.merits[fits].max()))
 
-    def smallest_within(self, tolerance: float) -> "Result":
+    def smallest_within(self, tolerance: float) -> Result:
         """The point of the front with the fewest cells whose first objective is near the best.
 
         The tolerance is in that objective's units: those of the model's score, or percentage
@@ -243,7 +243,7 @@ class Result:
             )
         return self.front
 
-    def _smallest_of(self, candidates: np.ndarray) -> "Result":
+    def _smallest_of(self, candidates: np.ndarray) -> Result:
         cells = np.prod(self._front().subsets.sizes, axis=0)
         return self.pick(int(np.where(candidates, cells, np.inf).argmin()))
 

@@ -132,7 +132,7 @@ class Strategy:
             check_flag("prevent_leaks", self.prevent_leaks)
 
     @classmethod
-    def preset(cls, name: str) -> "Strategy":
+    def preset(cls, name: str) -> Strategy:
         """Return the registered strategy of that name."""
         strategy = make_component("preset", name)
         if not isinstance(strategy, Strategy):
@@ -140,7 +140,7 @@ class Strategy:
         return copy.copy(strategy)
 
     @classmethod
-    def of(cls, strategy: "Strategy | str | Mapping[str, Any]") -> "Strategy":
+    def of(cls, strategy: Strategy | str | Mapping[str, Any]) -> Strategy:
         """Return a strategy for itself, a preset's name or its plain form."""
         if isinstance(strategy, Strategy):
             return strategy
@@ -150,7 +150,7 @@ class Strategy:
             return cls.preset(strategy)
         raise TypeError(f"strategy must be a preset's name or a Strategy, not {strategy!r}")
 
-    def replace(self, **changes: Any) -> "Strategy":
+    def replace(self, **changes: Any) -> Strategy:
         """Return a copy with these changes.
 
         `mutation__rate=0.1` reaches inside a slot, and `mating=` or `survival=` swaps half a
@@ -181,7 +181,7 @@ class Strategy:
         """Of the fields that could say "auto", those that have a value or a parameter instead."""
         return tuple(name for name in STANDARD if getattr(self, name) != Auto())
 
-    def adapted_to(self, problem: Problem) -> "Strategy":
+    def adapted_to(self, problem: Problem) -> Strategy:
         """Return the strategy that runs on this table, with every choice made."""
         strategy = self
         for_model = (problem.estimator, problem.scoring, problem.cv)
@@ -213,7 +213,7 @@ class Strategy:
         """The size of the population or of its offspring, whichever is larger."""
         return max(self.population_size, _standard_if_open("offspring", self.offspring) or 0)
 
-    def resized(self, population_size: int) -> "Strategy":
+    def resized(self, population_size: int) -> Strategy:
         """Return a copy for a population of another size, with the offspring in proportion."""
         # This is far quicker than `replace`, which an algorithm's loop would feel.
         resized = copy.copy(self)
@@ -237,12 +237,12 @@ class Strategy:
         values = {name: getattr(self, name) for name in names}
         return nested_parameters(values) if deep else values
 
-    def set_params(self, **changes: Any) -> "Strategy":
+    def set_params(self, **changes: Any) -> Strategy:
         """Do `replace` in place, as scikit-learn expects."""
         vars(self).update(vars(self.replace(**changes)))
         return self
 
-    def __sklearn_clone__(self) -> "Strategy":
+    def __sklearn_clone__(self) -> Strategy:
         return copy.deepcopy(self)
 
     def to_dict(self) -> dict[str, Any]:
@@ -258,7 +258,7 @@ class Strategy:
         return data
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Strategy":
+    def from_dict(cls, data: Mapping[str, Any]) -> Strategy:
         """Read the plain form. With a `preset` key, the other keys are changes to that preset."""
         changes = plain.from_plain(dict(data))
         version = changes.pop("format", 1)
@@ -284,7 +284,7 @@ class Strategy:
         plain.write(self.to_dict(), path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Strategy":
+    def load(cls, path: str | os.PathLike[str]) -> Strategy:
         """Read a .toml or .json file."""
         return cls.from_dict(plain.read(path))
 
@@ -341,7 +341,7 @@ class Strategy:
         if not isinstance(self.algorithm, Auto) and not as_algorithm(self.algorithm).finishes:
             raise ValueError(f"the run would never stop: set one of {', '.join(STOPS)}")
 
-    def _filled_with(self, choices: Mapping[str, Any]) -> "Strategy":
+    def _filled_with(self, choices: Mapping[str, Any]) -> Strategy:
         """This strategy without its adaptation, and with these choices for its open fields."""
         values = self.get_params(deep=False)
         direct, nested = split_changes(_with_halves_inside_selection(choices))

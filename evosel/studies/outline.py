@@ -72,7 +72,7 @@ class Outline:
         return vars(self) | {"design": asdict(self.design), "datasets": datasets}
 
     @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> "Outline":
+    def from_plain(cls, plain: Mapping[str, Any]) -> Outline:
         """The inverse of `to_plain`."""
         variants = [Variant(**variant) for variant in plain["design"]["variants"]]
         design = Design(**plain["design"] | {"variants": variants})

@@ -41,7 +41,7 @@ class Study(Analysis):
         self.write_errors: list[str] = []
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> "Study":
+    def load(cls, folder: str | os.PathLike[str]) -> Study:
         """Open the study that this or an earlier release wrote to a folder.
 
         Nothing is run or written, and neither the data nor the plugins are needed. If the study
@@ -65,7 +65,7 @@ class Study(Analysis):
         return study
 
     @property
-    def plot(self) -> "Plots":
+    def plot(self) -> Plots:
         """The pictures: `study.plot.effects()` and so on. They need matplotlib."""
         from evosel.studies.reporting.plots import Plots
 

@@ -33,7 +33,7 @@ class Network(ClassifierMixin, BaseEstimator):
         self.hidden, self.epochs, self.rate, self.momentum = hidden, epochs, rate, momentum
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "Network":
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Network:
         """Train on the rows in one random order, the same in every epoch."""
         rng = np.random.default_rng(self.random_state)
         self.classes_, labels = np.unique(y, return_inverse=True)

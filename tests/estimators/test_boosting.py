@@ -4,18 +4,19 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
-from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBClassifier
 
 import evosel
 from evosel import FeatureSelector, SubsetClassifier, SubsetModel
+
+# CatBoost is the last of these to be built for a new Python.
+catboost_library = pytest.importorskip("catboost")
 
 pytestmark = pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 
@@ -28,7 +29,7 @@ def xgboost(**settings):
     return XGBClassifier(n_estimators=10, max_depth=3, n_jobs=1, **settings)
 
 
-def catboost(kind=CatBoostClassifier, **settings):
+def catboost(kind=catboost_library.CatBoostClassifier, **settings):
     quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
     return kind(iterations=8, depth=3, **quiet, **settings)
 
@@ -115,13 +116,10 @@ def test_a_setting_follows_its_columns(library, name, whole, cut):
             {"eval_set": (X_VAL, Y_VAL)},
             {"eval_set": (X_VAL[KEPT], Y_VAL)},
         ),
-        pytest.param(
+        (
             histogram(early_stopping=True, n_iter_no_change=1, learning_rate=1),
             {"X_val": X_VAL, "y_val": Y_VAL},
             {"X_val": X_VAL[KEPT], "y_val": Y_VAL},
-            marks=pytest.mark.skipif(
-                not has_fit_parameter(histogram(), "X_val"), reason="needs scikit-learn 1.7"
-            ),
         ),
     ],
 )
@@ -227,7 +225,9 @@ def test_catboost_predicts_one_class_a_row():
     np.testing.assert_array_equal(predicted, catboost().fit(X, labels).predict(X)[:, 0])
 
 
-@pytest.mark.parametrize("model", [lightgbm(LGBMRegressor), catboost(CatBoostRegressor)])
+@pytest.mark.parametrize(
+    "model", [lightgbm(LGBMRegressor), catboost(catboost_library.CatBoostRegressor)]
+)
 def test_a_search_drops_the_noise_from_a_table_with_text_and_a_validation_set(model):
     def job(frame):
         return frame[["junk", "code"]].astype(str), 1.0 * frame.code.isin([1, 4])
@@ -239,7 +239,7 @@ def test_a_search_drops_the_noise_from_a_table_with_text_and_a_validation_set(mo
 @pytest.mark.parametrize(
     ("model", "fit_params", "message"),
     [
-        (catboost(), {"eval_set": Pool(X_VAL, Y_VAL)}, "eval_set cannot be cut"),
+        (catboost(), {"eval_set": catboost_library.Pool(X_VAL, Y_VAL)}, "eval_set cannot be cut"),
         (lightgbm(), {"init_model": "model.txt"}, "init_model cannot be cut"),
         (catboost(cat_features=["city"]), {}, "cat_features has 'city'"),
         (xgboost(feature_types=["q", "c"]), {}, "feature_types has 2 values"),

@@ -316,3 +316,10 @@ def test_a_mating_for_several_objectives_conforms(strategy):
 def test_the_conformance_check_catches_each_fault(kind, component, fault):
     with pytest.raises(ConformanceError, match=fault):
         check_component(kind, component)
+
+
+def test_a_component_may_name_types_that_only_a_type_checker_imports(iris):
+    def thin(genomes: Matrix, rng: Generator) -> Matrix:  # noqa: F821
+        return genomes & (rng.random(genomes.shape) >= 0.1)
+
+    assert evosel.select(*iris, short(mutation=thin)).scored

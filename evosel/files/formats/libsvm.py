@@ -62,7 +62,7 @@ def _load(text: bytes, first_line: int) -> tuple[Any, np.ndarray, list[int]]:
     }
     try:
         return *_parse(b"\n".join(rows.values())), list(rows)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         number = _first_bad_line(rows)
     raise ValueError(
         f"line {number} ({shorten(rows[number].decode())!r}) is not a LIBSVM row: one number as "
@@ -83,7 +83,7 @@ def _first_bad_line(rows: dict[int, bytes]) -> int:
         half = len(numbers) // 2
         try:
             _parse(b"\n".join(rows[number] for number in numbers[:half]))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             numbers = numbers[:half]
         else:
             numbers = numbers[half:]

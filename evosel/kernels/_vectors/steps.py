@@ -14,14 +14,14 @@ from numba import from_dtype, typeof, types
 from numba.extending import intrinsic
 
 from evosel.kernels._vectors.instructions import pack, unpack
-from evosel.kernels.compiler import Function, internals, jit
+from evosel.kernels.compiler import internals, jit
 
 
 class CannotCompileError(RuntimeError):
     """This numba or llvmlite cannot compile the screen."""
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that Python calls.
 
     It is compiled for its first call's types and never looks at types again, since that takes as
@@ -73,7 +73,7 @@ def _intrinsic(name: str, define: Callable[..., Any]) -> Any:
     return intrinsic(typed)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a part of a kernel. It allocates nothing, and only compiled code can call it.
 
     numba would optimise and assemble each part by itself and then again inside its caller, which

@@ -37,7 +37,7 @@ class RunBudget:
         return " or ".join(limits)
 
     @classmethod
-    def smallest(cls, budgets: Iterable["RunBudget"]) -> "RunBudget":
+    def smallest(cls, budgets: Iterable[RunBudget]) -> RunBudget:
         """The tightest limit of each kind."""
         budgets = list(budgets)
         evaluations = [one.evaluations for one in budgets if one.evaluations is not None]

@@ -34,7 +34,7 @@ def backend_for(n_jobs: int | None, scheduler: str | None) -> Iterator[None]:
 
 def run_jobs(
     jobs: list[Job], testbeds: Mapping[str, Testbed], n_jobs: int | None
-) -> Generator[tuple[Job, Record], None, None]:
+) -> Generator[tuple[Job, Record]]:
     """Each job with its record, as soon as it is finished."""
     functions: dict[str, Any] = {name: partial(measure, one) for name, one in testbeds.items()}
     measurers = {name: PickledOnce(function) for name, function in functions.items()}

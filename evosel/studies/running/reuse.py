@@ -50,7 +50,7 @@ def _has_source_file(definition: Any) -> bool:
     try:
         inspect.getsource(definition)
         return Path(inspect.getfile(definition)).is_file()
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return False
 
 

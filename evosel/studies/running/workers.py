@@ -33,7 +33,7 @@ def in_parallel(tasks: Iterable[Any], n_jobs: int | None, **options: Any) -> Ite
             yield result
 
 
-def _close_quietly(results: Generator[Any, None, None]) -> None:
+def _close_quietly(results: Generator[Any]) -> None:
     """Cancel the tasks that are left, which is no mistake after Ctrl-C."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         results.close()

@@ -43,7 +43,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     try:
         manifest = json.loads(path.read_text(encoding="utf-8"))
         version = manifest["evosel_study_format"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise ValueError(f"{path} is not a study's, or is damaged; choose another folder") from None
     if version != FORMAT:
         raise ValueError(f"{path} has format {version!r}; this evosel reads {FORMAT}")

@@ -77,7 +77,7 @@ class Kept:
     n_instances: int
 
     @classmethod
-    def of(cls, features: np.ndarray, instances: np.ndarray, X: Any) -> "Kept":
+    def of(cls, features: np.ndarray, instances: np.ndarray, X: Any) -> Kept:
         """Those columns and rows of the training table `X`."""
         return cls(features, instances, column_names(X), int(features.sum()), int(instances.sum()))
 
@@ -251,7 +251,7 @@ class NoSelection(Method):
     search: Search | None = field(default=None, repr=False)
 
     @classmethod
-    def beside(cls, method: Method) -> "NoSelection":
+    def beside(cls, method: Method) -> NoSelection:
         """The baseline that has that method's classifier."""
         if isinstance(method, Search) and method.classifier.fitness is not None:
             return cls(method.classifier, method)

@@ -89,7 +89,7 @@ class _Output:
     columns: np.ndarray | None
     rows: np.ndarray | None
 
-    def after(self, step: Any) -> "_Output":
+    def after(self, step: Any) -> _Output:
         """Fit the step on this table, and return what it makes of it."""
         if _is_sampler(step):
             X, y = step.fit_resample(self.X, self.y)

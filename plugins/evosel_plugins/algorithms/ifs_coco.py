@@ -66,7 +66,7 @@ class ThreeVoters(Fitness):
         check_rate("alpha", self.alpha)
         check_rate("beta", self.beta)
 
-    def bind(self, problem: Problem) -> "VotersScorer":
+    def bind(self, problem: Problem) -> VotersScorer:
         if not isinstance(problem.layout, _VotersLayout):
             raise ValueError("the fitness three_voters needs encoding='three_voters'")
         return VotersScorer(self, problem)

@@ -56,7 +56,7 @@ class Margin(Fitness):
         if self.instance_price is not None:
             check_weight("instance_price", self.instance_price)
 
-    def bind(self, problem: Problem) -> "MarginScorer":
+    def bind(self, problem: Problem) -> MarginScorer:
         return MarginScorer(self, problem, problem.budget.spend)
 
     def recommend(self, problem: Problem) -> dict[str, Any]:

@@ -73,7 +73,7 @@ class WeightedFitness(NeighborRule):
         for name in "w_perf", "w_features", "w_instances":
             check_weight(name, getattr(self, name))
 
-    def bind(self, problem: Problem) -> "LinearScorer":
+    def bind(self, problem: Problem) -> LinearScorer:
         terms = Terms(gain=self.w_perf, per_feature=self.w_features, per_instance=self.w_instances)
         return LinearScorer(self, problem, terms)
 
@@ -82,7 +82,7 @@ class WeightedFitness(NeighborRule):
 class Accuracy(NeighborRule):
     """Nearest-neighbour accuracy in percent, and nothing else (Prakash and Murty)."""
 
-    def bind(self, problem: Problem) -> "LinearScorer":
+    def bind(self, problem: Problem) -> LinearScorer:
         return LinearScorer(self, problem, Terms(gain=100, divisor=len(problem.scored_labels)))
 
 
@@ -99,7 +99,7 @@ class AccuracyReduction(NeighborRule):
         super().__post_init__()
         check_rate("alpha", self.alpha)
 
-    def bind(self, problem: Problem) -> "LinearScorer":
+    def bind(self, problem: Problem) -> LinearScorer:
         layout, reward = problem.layout, 100 * (1 - self.alpha)
         share = reward / max(layout.selects_features + layout.selects_instances, 1)
         per_feature = share * layout.selects_features / problem.n_features
@@ -120,7 +120,7 @@ class ThreeObjectives(NeighborRule):
 
     objectives: ClassVar[dict[str, int]] = {"accuracy": 1, "features": -1, "instances": -1}
 
-    def bind(self, problem: Problem) -> "ObjectivesScorer":
+    def bind(self, problem: Problem) -> ObjectivesScorer:
         return ObjectivesScorer(self, problem)
 
     def for_model(self, problem: Problem) -> Any:

@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -147,7 +148,8 @@ class FittedModel:
 
 def _takes_weights(scorer: Any) -> bool:
     # scikit-learn's scorers pass any keyword on to the function that they were made from.
-    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+    function = getattr(scorer, "_score_func", scorer)
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters
     return "sample_weight" in parameters or any(
         parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
     )

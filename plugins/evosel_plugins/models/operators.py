@@ -118,7 +118,7 @@ def _explained(problem: Problem) -> np.ndarray:
     try:
         X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else problem.values
         y = problem.y.astype(float) if labels is None else labels
-    except (TypeError, ValueError):  # cells that only the user's model understands
+    except TypeError, ValueError:  # cells that only the user's model understands
         return np.zeros(problem.n_features)
     totals = X.sum(axis=0)
     if labels is None:

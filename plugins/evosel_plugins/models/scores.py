@@ -1,7 +1,7 @@
 """The score of the user's model on each fold, by a fast scorer where a plugin offers one."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
@@ -11,7 +11,6 @@ from evosel import FastScorer, Problem, components
 if TYPE_CHECKING:
     from evosel_plugins.models.fitting import FoldModels
 
-_Answer = TypeVar("_Answer")
 _TREE_ENSEMBLES = (
     "lightgbm",
     "xgboost",
@@ -34,7 +33,7 @@ class FoldScores:
         releases_gil: Whether threads can score side by side.
     """
 
-    def __init__(self, models: "FoldModels", problem: Problem) -> None:
+    def __init__(self, models: FoldModels, problem: Problem) -> None:
         self.models, self.folds = models, range(len(models.folds))
         self.fast = _fast_scorer(models, problem)
         if self.fast is None:
@@ -86,9 +85,9 @@ def is_tree_ensemble(model: Any) -> bool:
     return any(kind.__module__.startswith(_TREE_ENSEMBLES) for kind in type(model).__mro__)
 
 
-def side_by_side(
-    function: Callable[..., _Answer], tasks: Iterable[Any], n_jobs: int | None, threads: bool = True
-) -> list[_Answer]:
+def side_by_side[Answer](
+    function: Callable[..., Answer], tasks: Iterable[Any], n_jobs: int | None, threads: bool = True
+) -> list[Answer]:
     """Call the function with each tuple of arguments, on the search's workers."""
     if joblib.effective_n_jobs(n_jobs) == 1:
         return [function(*arguments) for arguments in tasks]
@@ -96,7 +95,7 @@ def side_by_side(
     return workers(joblib.delayed(function)(*arguments) for arguments in tasks)
 
 
-def _fast_scorer(models: "FoldModels", problem: Problem) -> FastScorer | None:
+def _fast_scorer(models: FoldModels, problem: Problem) -> FastScorer | None:
     # A plugin's scorer is asked before the built-in ones, so that it can replace one.
     for offer in sorted(components("fast_scorer"), key=lambda offer: offer.package == "evosel"):
         if (scorer := offer.factory(models, problem)) is not None:

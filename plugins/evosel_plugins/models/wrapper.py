@@ -47,14 +47,14 @@ class Wrapper(Fitness):
         if isinstance(self.cv, Iterator):
             self.cv = list(self.cv)
 
-    def bind(self, problem: Problem) -> "WrapperScorer":
+    def bind(self, problem: Problem) -> WrapperScorer:
         scores = fold_scores(self.estimator, self.scoring, self.cv, problem, by_own_score=True)
         return WrapperScorer(scores, problem, self.penalty, self.drop_early)
 
     def recommend(self, problem: Problem) -> dict[str, Any]:
         return parts_for_wrapper(problem.estimator if self.estimator is None else self.estimator)
 
-    def for_model(self, problem: Problem) -> "Wrapper":
+    def for_model(self, problem: Problem) -> Wrapper:
         given = {"scoring": problem.scoring, "cv": problem.cv}
         return dataclasses.replace(self, **{k: v for k, v in given.items() if v is not None})
 
@@ -68,7 +68,7 @@ class ModelObjectives(Fitness):
 
     objectives: ClassVar[Mapping[str, int]] = {"score": 1, "features": -1, "instances": -1}
 
-    def bind(self, problem: Problem) -> "ObjectivesScorer":
+    def bind(self, problem: Problem) -> ObjectivesScorer:
         scores = fold_scores(problem.estimator, problem.scoring, problem.cv, problem)
         return ObjectivesScorer(scores, problem, drop_early=False)
 

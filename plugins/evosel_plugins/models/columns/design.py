@@ -36,7 +36,7 @@ class Design:
     has_classes: bool
 
     @classmethod
-    def of(cls, problem: Problem, units: Units, weights: np.ndarray | None) -> "Design":
+    def of(cls, problem: Problem, units: Units, weights: np.ndarray | None) -> Design:
         """The design of a whole table."""
         terms, sources = _terms(problem.X)
         usable = units.mask(np.arange(len(units)))[sources]
@@ -46,7 +46,7 @@ class Design:
         has_classes = problem.labels is not None
         return cls(terms, units.of_column[sources], _targets(problem), weights, has_classes)
 
-    def take(self, rows: np.ndarray) -> "Design":
+    def take(self, rows: np.ndarray) -> Design:
         """The design of these rows, with weights that average 1."""
         weights = self.weights[rows]
         weights = weights / weights.mean() if weights.any() else np.ones(len(rows))
@@ -106,7 +106,7 @@ def _terms(X: Any) -> tuple[Any, np.ndarray]:
         try:
             coder = ColumnCoder().fit(X)
             X, sources = coder.transform(X), coder.sources_
-        except (TypeError, ValueError):  # cells that only the user's model understands
+        except TypeError, ValueError:  # cells that only the user's model understands
             X = np.zeros(X.shape)
     terms = np.array(np.asarray(X, float).T, order="C")
     terms[~(np.abs(terms) < 1e150)] = 0

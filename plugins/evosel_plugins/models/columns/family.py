@@ -23,7 +23,7 @@ class Family(Enum):
     OTHER = "other"
 
     @classmethod
-    def of(cls, steps: list[Any]) -> "Family":
+    def of(cls, steps: list[Any]) -> Family:
         """The family of a model that is given as the steps of its Pipeline."""
         *earlier, last = steps
         if is_tree_ensemble(last):

@@ -201,7 +201,7 @@ class Pilot:
             n_folds, y, regression=problem.regression, groups=groups, seed=problem.seed
         )
 
-    def _scores_of_stand_in(self) -> "PredictionScores | None":
+    def _scores_of_stand_in(self) -> PredictionScores | None:
         """What scores the tree guide's predictions, if they can stand in for the model's."""
         from evosel_plugins.models.fast.predictions import PredictionScores  # slow to import
 

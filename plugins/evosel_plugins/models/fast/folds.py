@@ -20,7 +20,7 @@ class ScaledFold(NamedTuple):
     sources: np.ndarray
 
 
-def can_scale_ahead(models: "FoldModels", problem: Problem) -> bool:
+def can_scale_ahead(models: FoldModels, problem: Problem) -> bool:
     """Whether the model's last step follows only scalers, on rows that no subset changes.
 
     A scaler treats each column on its own, so the whole table can then be scaled once a fold.
@@ -37,7 +37,7 @@ def can_scale_ahead(models: "FoldModels", problem: Problem) -> bool:
     )
 
 
-def scaled_fold(models: "FoldModels", fold: int, order: Any = None) -> ScaledFold:
+def scaled_fold(models: FoldModels, fold: int, order: Any = None) -> ScaledFold:
     """The fold's numbers after the model's scalers.
 
     The checks of scikit-learn's `StandardScaler` take longer than a small search. So it is only
@@ -58,7 +58,7 @@ def scaled_fold(models: "FoldModels", fold: int, order: Any = None) -> ScaledFol
     return ScaledFold(train, test, sources)
 
 
-def training_weights(models: "FoldModels", fold: int) -> np.ndarray:
+def training_weights(models: FoldModels, fold: int) -> np.ndarray:
     """The `sample_weight` of the fold's training rows, or ones."""
     train = models.folds[fold].train
     return np.ones(len(train)) if models.weights is None else models.weights[train]
@@ -69,7 +69,7 @@ def is_number(value: Any, least: float) -> bool:
     return isinstance(value, int | float | np.number) and bool(value >= least)
 
 
-def _only_weights_last_step(models: "FoldModels") -> bool:
+def _only_weights_last_step(models: FoldModels) -> bool:
     """Whether the fit parameters are at most a `sample_weight` for the last step alone."""
     if not models.fit_params:
         return True

@@ -25,7 +25,7 @@ _MOST_GRAM_COLUMNS, _MOST_SOLVED_COLUMNS = 1000, 400
 _LEAST_PIVOT = 1e-7
 
 
-def least_squares(models: "FoldModels", problem: Problem) -> FastScorer | None:
+def least_squares(models: FoldModels, problem: Problem) -> FastScorer | None:
     """Ridge and LinearRegression, alone or after scalers, from each fold's Gram matrix."""
     from sklearn.linear_model import LinearRegression, Ridge
 
@@ -49,7 +49,7 @@ def least_squares(models: "FoldModels", problem: Problem) -> FastScorer | None:
 class LeastSquaresScorer(FastScorer):
     """Solves the normal equations of each subset, which are a corner of the whole table's."""
 
-    def __init__(self, models: "FoldModels", problem: Problem) -> None:
+    def __init__(self, models: FoldModels, problem: Problem) -> None:
         from evosel_plugins.models.fast.predictions import SQUARED_ERROR_SCORES, PredictionScores
 
         self._scores = PredictionScores(models, problem)
@@ -93,7 +93,7 @@ class LeastSquaresScorer(FastScorer):
 class _CentredFold:
     """A fold's columns and targets, less the training means if the model has an intercept."""
 
-    def __init__(self, models: "FoldModels", problem: Problem, fold: int) -> None:
+    def __init__(self, models: FoldModels, problem: Problem, fold: int) -> None:
         train, self.test, self.sources = scaled_fold(models, fold)
         targets = np.asarray(problem.y[models.folds[fold].train], float).reshape(len(train), -1)
         truth = np.asarray(models.truth(fold), float).reshape(len(self.test), -1)

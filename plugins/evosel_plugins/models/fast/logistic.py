@@ -24,7 +24,7 @@ _MOST_REMEMBERED = 2000
 _CELLS_A_CALL = 2**22  # compiled code cannot be interrupted, so each call gets little work
 
 
-def logistic(models: "FoldModels", problem: Problem) -> FastScorer | None:
+def logistic(models: FoldModels, problem: Problem) -> FastScorer | None:
     """LogisticRegression with its default solver and penalty, alone or after scalers."""
     from sklearn.linear_model import LogisticRegression
 
@@ -62,7 +62,7 @@ def _is_ridge_by_lbfgs(parameters: dict[str, Any]) -> bool:
 class LogisticScorer(FastScorer):
     """Fits each subset by L-BFGS from zero, and so reaches scikit-learn's own coefficients."""
 
-    def __init__(self, models: "FoldModels", problem: Problem) -> None:
+    def __init__(self, models: FoldModels, problem: Problem) -> None:
         from evosel_plugins.models.fast.predictions import PredictionScores
 
         self._scores, self._budget = PredictionScores(models, problem), problem.budget
@@ -108,7 +108,7 @@ class LogisticScorer(FastScorer):
 class _LogisticFold:
     """One fold, laid out as `fit_logistic` takes it."""
 
-    def __init__(self, models: "FoldModels", problem: Problem, fold: int) -> None:
+    def __init__(self, models: FoldModels, problem: Problem, fold: int) -> None:
         model, n_classes = models.steps[-1], len(problem.classes)
         train, test, self.sources = scaled_fold(models, fold)
         self._train, self._test = np.ascontiguousarray(train.T), np.ascontiguousarray(test.T)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MOST_COLUMNS_FOR_A_TREE = 15  # above this, scikit-learn's "auto" uses brute force
 
 
-def nearest_neighbors(models: "FoldModels", problem: Problem) -> FastScorer | None:
+def nearest_neighbors(models: FoldModels, problem: Problem) -> FastScorer | None:
     """A Euclidean KNeighborsClassifier with uniform weights, scored by its hits or by ROC AUC."""
     from sklearn.neighbors import KNeighborsClassifier
 
@@ -39,7 +39,7 @@ def nearest_neighbors(models: "FoldModels", problem: Problem) -> FastScorer | No
 class NeighborsScorer(FastScorer):
     """Votes with the kernel. Where distances tie, only scikit-learn knows which row it takes."""
 
-    def __init__(self, models: "FoldModels", problem: Problem) -> None:
+    def __init__(self, models: FoldModels, problem: Problem) -> None:
         from evosel_plugins.models.fast.predictions import PredictionScores  # slow to import
 
         *scalers, self._model = models.steps

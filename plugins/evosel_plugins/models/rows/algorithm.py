@@ -84,7 +84,7 @@ def _children(
     pairs = min(len(added), len(dropped))
     entering = np.argsort(-gains, kind="stable")[:pairs]
     leaving = np.argsort(losses, kind="stable")[:pairs]
-    bold = max(min((gains[entering] > losses[leaving]).sum(), pairs // 2), 1)
+    bold = max(min(int((gains[entering] > losses[leaving]).sum()), pairs // 2), 1)
     return [
         toggled(kept, np.append(added[entering[:count]], dropped[leaving[:count]]))
         for count in (bold, max(bold // 3, 1))

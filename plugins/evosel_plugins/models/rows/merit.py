@@ -64,7 +64,7 @@ class Merit:
         balance: How far the classes are evened out, from 0 (not at all) to 1.
     """
 
-    def __init__(self, models: "FoldModels", problem: Problem, scoring: Any) -> None:
+    def __init__(self, models: FoldModels, problem: Problem, scoring: Any) -> None:
         self._models, self._problem = models, problem
         is_rare = problem.labels is not None and has_rare_class(problem.labels)
         aim = (_BALANCE_IF_RARE if is_rare else 0.0), _SHARE_OF_AUC
@@ -73,7 +73,7 @@ class Merit:
             self._spread = problem.y.astype(float).std(axis=0) + 1e-300
 
     def outcome(
-        self, fitted: "FittedModel", rows: np.ndarray | None, truth: np.ndarray, weights: Any
+        self, fitted: FittedModel, rows: np.ndarray | None, truth: np.ndarray, weights: Any
     ) -> Outcome:
         """Judge the model on these rows of the table, or on its fold's test rows if None."""
         if weights is None or not weights.any():
@@ -86,7 +86,7 @@ class Merit:
             residuals = (truth != fitted.predict(rows)).astype(float)
         return _of_residuals(residuals.reshape(len(truth), -1), weights / weights.mean())
 
-    def _outputs(self, fitted: "FittedModel", rows: np.ndarray | None) -> np.ndarray:
+    def _outputs(self, fitted: FittedModel, rows: np.ndarray | None) -> np.ndarray:
         """A column for each class, highest for the class that the model predicts."""
         n_classes = len(self._problem.classes)
         if self._models.has_decision and len(getattr(fitted.model, "classes_", ())) == n_classes:

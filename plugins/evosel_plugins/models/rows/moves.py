@@ -29,7 +29,7 @@ class Moves:
         self._points, self._trust = guide.points[rows], guide.trust[rows]
         self._neighbours = np.empty((len(rows), 0), int)
 
-    def find_neighbours(self, threads: Threads) -> "Moves":
+    def find_neighbours(self, threads: Threads) -> Moves:
         """Find each row's nearest rows, itself among them. Only `helpful` needs them."""
         self._neighbours = nearest_rows(self._points, self._points, _NEIGHBOURS + 1, threads)
         return self

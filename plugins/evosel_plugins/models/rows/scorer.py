@@ -23,7 +23,9 @@ class RowsScorer(Scorer):
     def accuracy(self, subsets: Subsets) -> np.ndarray:
         if self.trials.problem.labels is None:
             return super().accuracy(subsets)
-        return np.array(list(map(self.trials.accuracy, subsets.features, subsets.instances)))
+        return np.array(
+            list(map(self.trials.accuracy, subsets.features, subsets.instances, strict=True))
+        )
 
     def diagnose(self, subsets: Subsets) -> Exception:
         return self.trials.failure(subsets.features[0], subsets.instances[0])

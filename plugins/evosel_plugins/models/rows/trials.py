@@ -36,7 +36,7 @@ class Trial:
 
     score: float
     outcome: Outcome
-    fitted: "FittedModel"
+    fitted: FittedModel
 
 
 class Trials:
@@ -145,7 +145,7 @@ class Trials:
         score = outcome.points.mean() if self.scoring is None else self._users_score(fitted, rows)
         return Trial(float(score), outcome, fitted) if np.isfinite(score) else None
 
-    def _users_score(self, fitted: "FittedModel", rows: np.ndarray | None) -> float:
+    def _users_score(self, fitted: FittedModel, rows: np.ndarray | None) -> float:
         try:
             score = fitted.score(rows)
         except Exception as error:
