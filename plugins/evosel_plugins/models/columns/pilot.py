@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 # The first ranking is kept unless another leads it by this many standard errors.
 _LEAD_NEEDED = 1.0
 # With a limit, the user has said what size is fine, so a smaller one is worth much less.
-_SHARE_OF_PRICE_UNDER_A_LIMIT = 0.3
+_SHARE_OF_PRICE_UNDER_A_LIMIT = 0.15
 # A size must make up for this many standard errors of its gap to the largest. That doubles for each
 # reason why a useless column costs little: trees ignore it, and a limit has allowed for it.
 _CAUTION = 0.5
