@@ -148,15 +148,18 @@ def _guided_generation(pilot: Pilot, rng: np.random.Generator, run: Run) -> Popu
         return run.evaluate(children[0, :0])
 
     both = np.concatenate([parents[1:], children[1:]], axis=1)
-    before, after = np.split(pilot.judge(list(both)).mean(axis=0), 2)
-    gain = np.mean((after - before)[-_JUDGED_SIZES:]) * score_scale(state["curve"])
+    before, after = np.split(pilot.judge(list(both)), 2, axis=1)
+    gains = (after - before)[:, -_JUDGED_SIZES:].mean(axis=1) * score_scale(state["curve"])
+    gain = gains.mean()
+    if pilot.is_wide and len(gains) > 1 and gain > 0:
+        gain = max(gain - pilot.lead_needed * gains.std(ddof=1) / np.sqrt(len(gains)), 0)
     state["guided_left"] = state["guided_left"] - 1 if gain > _CLEAR_GAIN else 0
     if not gain > 0:
         state["bears_evolution"] = bool(state["bred"] is not None or gain > -_CLEAR_LOSS)
         return run.evaluate(children[0, :0])
 
     state["bred"] = children
-    state["curve"] = _updated(state["curve"], state["sizes"], after, sizes)
+    state["curve"] = _updated(state["curve"], state["sizes"], after.mean(axis=0), sizes)
     state["frequencies"] = _updated(
         state["frequencies"], state["front_sizes"], children[1:].mean(axis=0), sizes
     )

@@ -21,7 +21,7 @@ class ModelColumns(Fitness):
         balanced: Whether each class counts as much as any other, if no `scoring` is given.
     """
 
-    size_price: float = 2.0
+    size_price: float = 1.5
     balanced: bool = False
 
     def __post_init__(self) -> None:

@@ -14,7 +14,7 @@ _MOST_TERMS = 1000
 _MOST_FORWARD_STEPS = 300
 # Ridge penalties, as shares of a term's variance. The large one gives rankings that change little
 # with the rows, which suits wide tables. The small one makes the most of plentiful rows.
-_STEADY_PENALTY, _GREEDY_PENALTY = 1.0, 0.005
+_STEADY_PENALTY, _GREEDY_PENALTY = 2.0, 0.005
 # Added to the classes' covariance, as a share of their variance, so that it can be inverted.
 _CLASS_SHRINKAGE = 0.02
 _PENALTY = 1.0  # of the guide's own fits, as `alpha` or `1 / C`

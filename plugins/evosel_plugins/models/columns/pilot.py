@@ -30,10 +30,11 @@ from evosel_plugins.models.scores import FoldScores, side_by_side
 if TYPE_CHECKING:
     from evosel_plugins.models.fast.predictions import PredictionScores
 
-# The first ranking is kept unless another leads it by this many standard errors.
-_LEAD_NEEDED = 1.0
+# The first ranking is kept unless another leads it by this many standard errors. On a wide table
+# any other choice changes much with the rows, so it has to earn that.
+_LEAD_NEEDED, _LEAD_NEEDED_IF_WIDE = 1.0, 3.0
 # With a limit, the user has said what size is fine, so a smaller one is worth much less.
-_SHARE_OF_PRICE_UNDER_A_LIMIT = 0.15
+_SHARE_OF_PRICE_UNDER_A_LIMIT = 0.2
 # A size must make up for this many standard errors of its gap to the largest. That doubles for each
 # reason why a useless column costs little: trees ignore it, and a limit has allowed for it.
 _CAUTION = 0.5
@@ -63,6 +64,8 @@ class Pilot:
     Attributes:
         units, family: What may be chosen, and the kind of model that it is for.
         size_price: The points that a subset ten times smaller is worth.
+        is_wide: Whether there are more units than rows.
+        lead_needed: By how many standard errors a ranking must beat the steadiest to replace it.
         whole, folds: The rankings from all the rows, and from each fold's training rows.
         sizes: The sizes that were tried.
         curve: The held-out score at each of them, or NaN if the budget had no room for it.
@@ -75,6 +78,8 @@ class Pilot:
         self.size_price = size_price
         if self.units.are_limited:
             self.size_price *= _SHARE_OF_PRICE_UNDER_A_LIMIT
+        self.is_wide = len(self.units) > problem.n_instances
+        self.lead_needed = _LEAD_NEEDED_IF_WIDE if self.is_wide else _LEAD_NEEDED
         self._design = Design.of(problem, self.units, scores.models.weights)
         self._stand_in = self._scores_of_stand_in()
         self._propose_by_relevance()
@@ -120,7 +125,7 @@ class Pilot:
             for fold in self.folds
         ]
         scores = self.judge(masks).reshape(len(masks), -1, len(self.sizes))
-        self.best_rankings = _best_rankings(scores)
+        self.best_rankings = _best_rankings(scores, self.lead_needed)
         best = scores[:, self.best_rankings, np.arange(len(self.sizes))]
         self.curve, self._margins = best.mean(axis=0), self._margins_of_error(best)
         self._problem.budget.propose(self.chosen)
@@ -262,7 +267,7 @@ def _distinct(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
-def _best_rankings(scores: np.ndarray) -> np.ndarray:
+def _best_rankings(scores: np.ndarray, lead_needed: float) -> np.ndarray:
     """For each size, the best ranking by its (folds, rankings, sizes) scores there and nearby."""
     worst = np.min(scores, initial=0.0, where=np.isfinite(scores)) - 1
     scores = np.where(np.isfinite(scores), scores, worst)
@@ -270,4 +275,4 @@ def _best_rankings(scores: np.ndarray) -> np.ndarray:
     nearby = (padded[..., :-2] + 2 * scores + padded[..., 2:]) / 4
     leads = nearby - nearby[:, :1]
     errors = leads.std(axis=0) / np.sqrt(max(len(leads) - 1, 1))
-    return np.argmax(leads.mean(axis=0) - _LEAD_NEEDED * errors, axis=0)
+    return np.argmax(leads.mean(axis=0) - lead_needed * errors, axis=0)
