@@ -21,9 +21,9 @@ _MOST_GUIDED_SIZE, _MOST_GUIDED_SIZE_WITHOUT_LIMIT, _MOST_GUIDED_SHARE = 50, 10,
 _BRED_SIZES, _JUDGED_SIZES = 12, 3
 _MOST_GUIDED_GENERATIONS = 2
 # In points of 100 on the held-out rows: a gain that earns another guided generation, and a loss
-# that shows that the table cannot bear evolution.
+# that shows that a wide table cannot bear evolution.
 _CLEAR_GAIN, _CLEAR_LOSS = 0.2, 0.5
-_MOST_GENERATIONS, _PATIENCE = 40, 12
+_MOST_GENERATIONS, _PATIENCE = 80, 30
 
 
 @dataclass
@@ -155,7 +155,8 @@ def _guided_generation(pilot: Pilot, rng: np.random.Generator, run: Run) -> Popu
         gain = max(gain - pilot.lead_needed * gains.std(ddof=1) / np.sqrt(len(gains)), 0)
     state["guided_left"] = state["guided_left"] - 1 if gain > _CLEAR_GAIN else 0
     if not gain > 0:
-        state["bears_evolution"] = bool(state["bred"] is not None or gain > -_CLEAR_LOSS)
+        if pilot.is_wide and state["bred"] is None and not gain > -_CLEAR_LOSS:
+            state["bears_evolution"] = False
         return run.evaluate(children[0, :0])
 
     state["bred"] = children
