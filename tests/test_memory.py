@@ -1,5 +1,6 @@
 """A job that cannot fit in memory is refused before it starts."""
 
+import weakref
 from functools import partial
 
 import numpy as np
@@ -31,3 +32,12 @@ def test_an_oversize_array_is_refused_before_its_cells_are_read(job):
 
 def test_every_platform_has_a_limit():
     assert 1e8 < memory.memory_limit() < 1e15
+
+
+def test_a_large_search_first_frees_those_before_it():
+    X, y = np.random.default_rng(0).random((16, 2**17)), np.arange(16) % 2
+    strategy = evosel.Strategy.preset("ishibuchi").replace(population_size=2, generations=0)
+    runs = []
+    for _ in range(3):
+        evosel.select(X, y, strategy, callbacks=lambda run: runs.append(weakref.ref(run)))
+    assert [run() for run in runs[:2]] == [None, None]

@@ -1,5 +1,6 @@
 """One search: a strategy bound to a table, and all that changes as it runs."""
 
+import gc
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from evosel.memory import check_memory
 
 # The population, the parents, their children at each step, the decoded masks and the pool.
 _COPIES_OF_POPULATION = 8
+_CELLS_WORTH_COLLECTING = 2**21
 _LOG_COLUMNS = (
     "gen",
     "evaluations",
@@ -154,6 +156,9 @@ def start_run(X: Any, y: Any, strategy: Any, job: Mapping[str, Any]) -> ActiveRu
     `job` holds the arguments of `Problem` that are not the strategy's.
     """
     problem = _problem(X, y, strategy, job)
+    if problem.n_features * problem.n_instances >= _CELLS_WORTH_COLLECTING:
+        # A run and its toolbox refer to each other, so earlier runs may still hold their tables.
+        gc.collect()
     adapted = strategy.adapted_to(problem)
     if adapted.table_settings(problem.estimator) != strategy.table_settings(problem.estimator):
         problem = _problem(X, y, adapted, job)

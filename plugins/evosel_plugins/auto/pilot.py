@@ -123,6 +123,8 @@ class Pilot:
                 if len(self._trials) == len(trials) and tried:
                     winner = self._judge(tried)[0]
                     self._propose(winner)
+            for trial in trials:
+                trial.finish()
             winner, hopeful = self._judge(tried)
             self._propose(winner)
             if hopeful == [winner]:
@@ -221,7 +223,7 @@ class Pilot:
         limits = self._problem.limits
         total = np.zeros(self._problem.n_features)
         for trial in self._trials:
-            total[trial.relief.ranking] += np.sqrt(np.arange(len(total)))
+            total[trial.ranking] += np.sqrt(np.arange(len(total)))
         total[limits.fixed_features], total[limits.excluded_features] = -np.inf, np.inf
         return np.argsort(total, kind="stable")
 

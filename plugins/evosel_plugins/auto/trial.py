@@ -48,7 +48,7 @@ class Trial:
     Attributes:
         held_out: The rows that judge.
         n_rows: The number of training rows.
-        relief: The ranking of the columns so far.
+        ranking: All the columns, the best so far first.
         evaluations: The work of the latest `attempt`.
     """
 
@@ -72,12 +72,13 @@ class Trial:
         self._weights = distinct.weights(queries, shares)
         self._candidates = candidates = queries[:MOST_CANDIDATES]
         self._places_in_class = places_in_class(labels[candidates])
-        self.relief = Relief(problem, candidates, distinct.weights(candidates, shares))
+        self._relief = Relief(problem, candidates, distinct.weights(candidates, shares))
+        self.ranking = self._relief.ranking  # which is refined in place
 
     def attempt(self, size: int, rules: Sequence[RowRule], is_last: bool) -> list[Outcome]:
         """Try each rule with the best `size` columns, and then rank those for the next size."""
         problem = self._problem
-        features = best_columns(problem, self.relief.ranking, size)
+        features = best_columns(problem, self.ranking, size)
         priced = [rule for rule in rules if rule.price is not None]
         chosen = [self._all_rows] * (len(rules) - len(priced))
         self.evaluations = len(rules)
@@ -85,10 +86,10 @@ class Trial:
             distances = self._neighbors.distances(features, self._candidates)
             chosen += self._search_rows(distances, priced)
         if not is_last:
-            measured = mask_of(self.relief.ranking[:size], problem.n_features)
+            measured = mask_of(self.ranking[:size], problem.n_features)
             if not priced or (measured != features).any():
                 distances = self._neighbors.distances(measured, self._candidates)
-            self.relief.refine(size, distances)
+            self._relief.refine(size, distances)
             self.evaluations += 1
         if not rules:
             return []
@@ -96,6 +97,10 @@ class Trial:
         votes, _ = self._judge.vote(np.tile(features, (len(rules), 1)), instances)
         hits = votes == problem.labels[self.held_out]
         return [Outcome(*pair) for pair in zip(chosen, hits, strict=True)]
+
+    def finish(self) -> None:
+        """Free the fold's copies of the table. No `attempt` may follow."""
+        del self._judge, self._neighbors, self._relief
 
     def _search_rows(self, distances: np.ndarray, rules: list[RowRule]) -> list[np.ndarray]:
         """The rows for each rule. Prices fall, so each search adds to the rows of the last."""
