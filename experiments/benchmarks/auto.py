@@ -137,6 +137,7 @@ def late(X, y, seconds, by_ctrl_c):
     endless = evosel.Strategy.preset("auto").replace(generations=10**9)
     began = time.perf_counter()
     if by_ctrl_c:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         threading.Timer(seconds, signal.raise_signal, [signal.SIGINT]).start()
     try:
         evosel.select(X, y, endless if by_ctrl_c else endless.replace(max_seconds=seconds))
