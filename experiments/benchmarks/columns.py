@@ -2,7 +2,7 @@
 
     python -m experiments.benchmarks.columns [--data FOLDER] [--quick] [PART ...]
 
-FOLDER holds the folders regression, mixed, wide, rare and suite, as docs/columns.md describes.
+FOLDER holds the folders regression, mixed, wide, rare and suite, as docs/benchmarks.md describes.
 Without it, the tables are two of scikit-learn's.
 """
 
