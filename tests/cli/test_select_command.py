@@ -34,7 +34,7 @@ def test_the_default_report_is_silent_on_standard_error_and_gives_the_estimate(t
     estimate = evosel.estimate(*table, strategy, random_state=seed)
     assert re.search(rf"with selection +{estimate.accuracy:.1%}", outcome.stdout)
     assert re.search(rf"baseline +{estimate.baseline_accuracy:.1%}", outcome.stdout)
-    for part in ["last column, 'class'", "Set aside 'id'", "1 row without a label", "  20\n"]:
+    for part in ["last column, 'class'", "Set aside 'id'", "1 row without a label", "of 40 rows"]:
         assert part in outcome.stdout
 
 

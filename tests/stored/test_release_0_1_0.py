@@ -59,7 +59,7 @@ def test_a_file_written_by_hand_keeps_its_meaning(written, changes):
 
 @pytest.mark.parametrize("name", ["auto", "auto_model", "exhaustive"])
 def test_the_strategy_of_a_result_still_runs(name):
-    options = jobs()[name][2]
+    options = jobs()[name][2] | {"random_state": 0}
     result = evosel.select(*table(), Strategy.load(FOLDER / f"{name}_as_run.toml"), **options)
     assert result.scored and result.features.any()
 
