@@ -169,7 +169,9 @@ class Searcher(CallbackSupportMixin, BaseEstimator):
         """Raise now whatever is sure to stop `_attributes` once the search is over."""
 
     def _fitting_calls(self, callee: str) -> MethodMapping:
-        return MethodMapping().add(caller="fit", callee=callee)
+        # The Pipeline of scikit-learn 1.7 asks only what `fit_transform` takes.
+        calls = MethodMapping().add(caller="fit", callee=callee)
+        return calls.add(caller="fit_transform", callee=callee)
 
     def _routed_scorer(self) -> Any:
         """What says whether the folds' scores get metadata, if the user has told it."""
