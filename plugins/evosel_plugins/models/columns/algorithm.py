@@ -10,7 +10,7 @@ from evosel_plugins.models.columns.breeding import Elite
 from evosel_plugins.models.columns.family import Family
 from evosel_plugins.models.columns.pilot import Pilot, Ranked
 from evosel_plugins.models.columns.scorer import ColumnsScorer
-from evosel_plugins.models.columns.sizes import score_scale, size_costs
+from evosel_plugins.models.columns.sizes import score_scale, size_costs, standard_error
 from evosel_plugins.models.operators import AddDrop
 from evosel_plugins.models.scores import side_by_side
 
@@ -151,8 +151,8 @@ def _guided_generation(pilot: Pilot, rng: np.random.Generator, run: Run) -> Popu
     before, after = np.split(pilot.judge(list(both)), 2, axis=1)
     gains = (after - before)[:, -_JUDGED_SIZES:].mean(axis=1) * score_scale(state["curve"])
     gain = gains.mean()
-    if pilot.is_wide and len(gains) > 1 and gain > 0:
-        gain = max(gain - pilot.lead_needed * gains.std(ddof=1) / np.sqrt(len(gains)), 0)
+    if pilot.is_wide and gain > 0:
+        gain = max(gain - pilot.lead_needed * standard_error(gains), 0)
     state["guided_left"] = state["guided_left"] - 1 if gain > _CLEAR_GAIN else 0
     if not gain > 0:
         if pilot.is_wide and state["bred"] is None and not gain > -_CLEAR_LOSS:

@@ -22,6 +22,7 @@ from evosel_plugins.models.columns.sizes import (
     errors_of_gaps,
     score_scale,
     sizes_to_try,
+    standard_error,
 )
 from evosel_plugins.models.columns.tree_guide import TreeGuide
 from evosel_plugins.models.columns.units import Units
@@ -274,5 +275,4 @@ def _best_rankings(scores: np.ndarray, lead_needed: float) -> np.ndarray:
     padded = np.concatenate([scores[..., :1], scores, scores[..., -1:]], axis=-1)
     nearby = (padded[..., :-2] + 2 * scores + padded[..., 2:]) / 4
     leads = nearby - nearby[:, :1]
-    errors = leads.std(axis=0) / np.sqrt(max(len(leads) - 1, 1))
-    return np.argmax(leads.mean(axis=0) - lead_needed * errors, axis=0)
+    return np.argmax(leads.mean(axis=0) - lead_needed * standard_error(leads), axis=0)

@@ -61,7 +61,11 @@ def best_place(
 
 def errors_of_gaps(scores: np.ndarray) -> np.ndarray:
     """The standard error of each size's gap to the largest, from (folds, sizes) scores."""
-    if len(scores) < 2:
-        return np.zeros(scores.shape[1])
-    gaps = scores - scores[:, -1:]
-    return np.nan_to_num(gaps.std(axis=0, ddof=1) / np.sqrt(len(gaps)))
+    return np.nan_to_num(standard_error(scores - scores[:, -1:]))
+
+
+def standard_error(by_fold: np.ndarray) -> np.ndarray:
+    """The standard error of the mean over the first axis, or zero if there is one fold."""
+    if len(by_fold) < 2:
+        return np.zeros(by_fold.shape[1:])
+    return by_fold.std(axis=0, ddof=1) / np.sqrt(len(by_fold))
