@@ -38,6 +38,11 @@ def test_the_default_report_is_silent_on_standard_error_and_gives_the_estimate(t
         assert part in outcome.stdout
 
 
+def test_the_report_gives_the_size_of_each_class_when_rows_are_dropped():
+    outcome = run("select", "data.csv", "--max-instances", "10", "--no-estimate", "--seed", "0")
+    assert "  20\n" in outcome.stdout
+
+
 def test_a_table_too_small_to_estimate_still_gets_its_subset():
     Path("two.csv").write_text("x,class\n0.5,a\n0.7,b\n")
     outcome = run("select", "two.csv", *QUICK, "--json")
